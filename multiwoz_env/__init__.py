@@ -1,0 +1,66 @@
+"""The MultiWOZ dialog task as a multi-agent environment for PettingZoo and Gymnasium."""
+
+import importlib
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+from multiwoz_env.core.observations import FEATURES, OBSERVATION_LAYOUT
+from multiwoz_env.corpus.reader import read_corpus
+from multiwoz_env.engine.options import TRACKS
+from multiwoz_env.engine.replay import Pairs, demonstrations, replay_corpus
+from multiwoz_env.engine.transcripts import score_transcripts
+from multiwoz_env.envs.aec import env
+from multiwoz_env.envs.batched import batched_env
+from multiwoz_env.envs.interface import ACTION_SLICES
+from multiwoz_env.envs.parallel import parallel_env, system_parallel_env
+from multiwoz_env.errors import InputError, ResetNeeded
+from multiwoz_env.evaluation.evaluate import evaluate
+from multiwoz_env.ontology import ACTS, AGENTS, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
+
+__version__ = PACKAGE_VERSION
+__all__ = [
+    "ACTION_SLICES",
+    "ACTS",
+    "AGENTS",
+    "FEATURES",
+    "OBSERVATION_LAYOUT",
+    "RULES_VERSION",
+    "SUITE_VERSION",
+    "SYSTEM_ACTS",
+    "SYSTEM_AGENTS",
+    "TRACKS",
+    "InputError",
+    "Pairs",
+    "ResetNeeded",
+    "batched_env",
+    "demonstrations",
+    "env",
+    "evaluate",
+    "parallel_env",
+    "read_corpus",
+    "replay_corpus",
+    "score_transcripts",
+    "system_parallel_env",
+]
+
+for _side in ("System", "User"):
+    gymnasium.register(
+        f"MultiWOZ/{_side}-v{RULES_VERSION}",
+        entry_point=f"multiwoz_env.envs.single:{_side}Env",
+        vector_entry_point=f"multiwoz_env.envs.vector:{_side}VectorEnv",
+    )
+
+if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
+    pettingzoo.register("aec", f"MultiWOZ/Dialog-v{RULES_VERSION}", env)
+    pettingzoo.register("parallel", f"MultiWOZ/Dialog-v{RULES_VERSION}", parallel_env)
+    pettingzoo.register("parallel", f"MultiWOZ/System-v{RULES_VERSION}", system_parallel_env)
+
+
+def __getattr__(name: str) -> Any:
+    # `sb3` imports torch, so it is loaded on use.
+    if name == "sb3":
+        return importlib.import_module("multiwoz_env.sb3")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -114,6 +114,8 @@ def write_json(path: PathLike, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
-def write_records(path: PathLike, records: Iterable[Any]) -> None:
+@contextmanager
+def record_writer(path: PathLike) -> Iterator[Callable[[Any], object]]:
+    """A function that adds a line to a JSON Lines file, which appears only if the block succeeds."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)
+        yield lambda record: file.write(json.dumps(record) + "\n")

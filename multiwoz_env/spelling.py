@@ -34,11 +34,14 @@ _FILLER_WORDS = {
     for slot, words in {
         "area": "area city in of part side town",
         "day": "on",
+        "fee": "gbp pound pounds",
         "food": "cuisine food",
         "people": "adults for guests people person persons ticket tickets",
         "price": "price priced range",
         "stars": "star stars",
         "stay": "day days for night nights",
+        "ticket": "gbp pound pounds",
+        "time": "min mins minute minutes",
     }.items()
 }
 _WORD = re.compile(r"\d+\.\d+|[^\W_]+")
@@ -70,7 +73,8 @@ def value_words(slot: str, text: str) -> list[str]:
 
 def value_key(slot: str, text: str) -> str:
     """Equal for two spellings of one value."""
-    return "".join(value_words(slot, text))
+    words = value_words(slot, text)
+    return "".join(word.rstrip("0").rstrip(".") if "." in word else word for word in words)
 
 
 def is_time_slot(domain: str, slot: str) -> bool:
@@ -79,7 +83,7 @@ def is_time_slot(domain: str, slot: str) -> bool:
 
 
 def parse_time(text: str) -> int | None:
-    """Minutes after midnight. None if `text` is no time, or a bare hour that could be either half of the day."""
+    """Minutes after midnight. None for no time, and for a bare hour that fits either half of the day."""
     text = text.lower()
     if named := {"noon": 12 * 60, "midday": 12 * 60, "midnight": MINUTES_PER_DAY}.get(text):
         return named

@@ -1,0 +1,1 @@
+"""Thin shells that give the engine the APIs of PettingZoo and Gymnasium."""

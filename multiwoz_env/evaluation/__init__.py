@@ -1,0 +1,1 @@
+"""Playing suites of goals, and reporting on them."""

@@ -1,0 +1,1 @@
+"""Compiled players. Each only chooses action bits, as any learner does."""

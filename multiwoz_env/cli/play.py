@@ -1,0 +1,79 @@
+"""`demo`, `evaluate` and `score`."""
+
+import json
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from multiwoz_env.engine.options import TRACKS
+from multiwoz_env.engine.policies import gating_of, load_policy
+from multiwoz_env.engine.rendering import describe
+from multiwoz_env.engine.scores import dialog_scores
+from multiwoz_env.engine.transcripts import count_transcripts
+from multiwoz_env.engine.world import load_world
+from multiwoz_env.evaluation.evaluate import Trial, evaluate, summary
+from multiwoz_env.evaluation.tables import score_table
+from multiwoz_env.files import read_records
+
+_POLICY = "A name, a checkpoint folder or module:factory."
+_database = click.option("--database", type=Path, help="A folder of your own *_db.json files.")
+_as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+
+
+def _players(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        _database,
+        click.option("--track", type=click.Choice(list(TRACKS), case_sensitive=False), default="standard"),
+        click.option("--system", default="rule", help=_POLICY),
+        click.option("--user", default="agenda", help=_POLICY),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command("demo")
+@_players
+@click.option(
+    "--goals", default="generated", help="'generated', or a suite or file whose first goal is played."
+)
+@click.option("--seed", type=int, help="Play the same dialog again.")
+def demo_command(user: str, system: str, goals: str, seed: int | None, **options: Any) -> None:
+    """Show one dialog: its goal, turns, rewards and verdict."""
+    seed = secrets.randbelow(10_000) if seed is None else seed
+    players = load_policy(user, "user", options["track"]), load_policy(system, "system", options["track"])
+    game, _ = next(Trial.of(goals, 1, seed, **gating_of(players[1]), **options).play(*players, record=True))
+    click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(game, 0)]))
+
+
+@click.command("evaluate")
+@_players
+@click.option("--goals", default="benchmark", help="'benchmark', 'generated', a file of goals or a corpus.")
+@click.option("--dialogs", type=int, help="How many to play.  [default: the whole suite, or 1000 generated]")
+@click.option("--seed", default=0)
+@click.option("--gated/--ungated", default=None, help="[default: as the system was trained, else gated]")
+@click.option("--max-turns", type=int, help="[default: the track's]")
+@click.option("--save", type=click.Path(dir_okay=False), help="Write the transcripts here, as JSON Lines.")
+@_as_json
+def evaluate_command(as_json: bool, **arguments: Any) -> None:
+    """Play a user against a system, and print their scores with 95% intervals."""
+    report = evaluate(**{name: value for name, value in arguments.items() if value is not None})
+    if as_json:
+        click.echo(json.dumps(report))
+        return
+    heading = (
+        "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
+    )
+    click.echo(f"{heading.format(**report)}\n\n{score_table(report)}")
+
+
+@click.command("score")
+@click.argument("file", type=Path)
+@_database
+@_as_json
+def score_command(file: Path, database: Path | None, as_json: bool) -> None:
+    """Score the transcripts in FILE (JSON Lines or a JSON array); with --json, one line for each."""
+    counts = count_transcripts(read_records(file), load_world(database))
+    click.echo("\n".join(map(json.dumps, dialog_scores(counts))) if as_json else score_table(summary(counts)))

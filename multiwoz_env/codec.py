@@ -1,0 +1,276 @@
+"""Strings to tagged integers and back, for one database."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env import codes
+from multiwoz_env.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING, WORD
+from multiwoz_env.database import UNKNOWN, Tables
+from multiwoz_env.errors import InputError
+from multiwoz_env.ontology import ACT_DOMAINS, INTENTS, ROW_SLOTS, SEARCH_SLOTS, SLOTS, Act, act_names
+from multiwoz_env.spelling import (
+    DAYS,
+    DONTCARE_KEYS,
+    MINUTES_PER_DAY,
+    NO_VALUE_WORDS,
+    UNKNOWN_WORDS,
+    as_text,
+    format_time,
+    is_time_slot,
+    parse_time,
+    value_key,
+    value_words,
+)
+
+Strings = dict[str, tuple[int, str]]
+"""One dialog's values that the database does not know: key -> (number, first spelling)."""
+
+NUMBER_SLOTS = ("choice", "people", "stay")
+_PLACE_SLOTS = ("depart", "dest", "name")
+_VENUES = ("attraction", "hotel", "restaurant")
+_PLAIN_VALUES = {codes.NO_VALUE: "none", codes.DONTCARE: "dontcare", codes.UNKNOWN: UNKNOWN}
+# Values that users may want though no row has them, so that a first search can fail.
+_OTHER_OPTIONS = {
+    ("restaurant", "food"): (
+        *("brazilian", "caribbean", "danish", "ethiopian", "german", "greek", "hungarian", "malaysian"),
+        *("moroccan", "persian", "polish", "russian", "swedish", "vegetarian", "welsh"),
+    ),
+    ("hotel", "stars"): tuple("012345"),
+    ("hotel", "day"): DAYS,
+    ("restaurant", "day"): DAYS,
+}
+_LATEST_NIGHT_ARRIVAL = 5 * 60
+_TAXI_PHONE_PREFIX = "077"
+_TAXI_PHONE = re.compile(rf"{_TAXI_PHONE_PREFIX}([0-9]{{8}})")
+_ROW_POSITION = re.compile(r"00[0-9]{6}")
+_SMALL_NUMBER = re.compile(r"[0-9]{1,6}")
+_REFERENCE_LETTERS, _REFERENCE_DIGITS = "ABCDEFGHJKLMNPQRSTUVWXYZ", "23456789"
+
+
+def _quarter_hours(first_hour: int, last_hour: int) -> list[int]:
+    return list(range(MINUTES + first_hour * 60, MINUTES + (last_hour + 1) * 60, 15))
+
+
+def _numbers(highest: int) -> list[int]:
+    return list(range(NUMBER + 1, NUMBER + highest + 1))
+
+
+def _reference_text(payload: int) -> str:
+    """Eight capitals and digits, with a letter first so that it is never read as a row's position."""
+    number, text = (payload + 1) * 0x9E3779B97F4A7C15 % (1 << 61), ""
+    for alphabet in (_REFERENCE_LETTERS, _REFERENCE_DIGITS, *[_REFERENCE_LETTERS + _REFERENCE_DIGITS] * 6):
+        number, index = divmod(number, len(alphabet))
+        text += alphabet[index]
+    return text
+
+
+def _group(slot: str) -> str:
+    return "place" if slot in _PLACE_SLOTS else slot
+
+
+def checked_acts(acts: Any) -> list[Act]:
+    """Acts from outside, with the project's names and their values as text. Raises `InputError`."""
+    if not isinstance(acts, list | tuple):
+        raise InputError(f"acts must be a list of [domain, intent, slot, value], not {type(acts).__name__}")
+    if len(acts) > MAX_ACTS:
+        raise InputError(f"{len(acts)} acts in one turn are over the limit of {MAX_ACTS}")
+    checked = []
+    for act in acts:
+        if not (
+            isinstance(act, list | tuple) and len(act) == 4 and all(isinstance(name, str) for name in act[:3])
+        ):
+            raise InputError(f"an act must be [domain, intent, slot, value], not {str(act)[:80]}")
+        checked.append((*act_names(*act[:3]), "none" if act[3] is None else as_text(act[3])))
+    return checked
+
+
+class Codec:
+    """The vocabulary of a database, its rows as integers, and the values that each field can take."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._words: list[str] = []
+        self._ids: dict[tuple[str, str], int] = {}
+        self._known = lru_cache(maxsize=1 << 16)(self._look_up)
+
+        columns = {
+            (domain, slot): self._learn_column(domain, slot, [row[slot] for row in tables[domain]])
+            for domain in ROW_SLOTS
+            for slot in SEARCH_SLOTS[domain]
+        }
+        others = {pair: self._learn_column(*pair, texts) for pair, texts in _OTHER_OPTIONS.items()}
+        self.search_word_count = len(self._words)
+        for domain, slots in ROW_SLOTS.items():
+            for slot in slots:
+                if (domain, slot) not in columns:
+                    columns[domain, slot] = self._learn_column(
+                        domain, slot, [row[slot] for row in tables[domain]]
+                    )
+
+        leave, arrive = np.array(columns["train", "leave"]), np.array(columns["train", "arrive"])
+        columns["train", "arrive"] = np.where(arrive < leave, arrive + MINUTES_PER_DAY, arrive).tolist()
+        self._end_of_night = min(int(leave.min()) - MINUTES, _LATEST_NIGHT_ARRIVAL)
+        self.cells = {
+            domain: np.array([columns[domain, slot] for slot in slots], np.int32).T
+            for domain, slots in ROW_SLOTS.items()
+        }
+
+        places = [name for domain in _VENUES for name in columns[domain, "name"]]
+        options = {
+            pair: columns.get(pair, []) + others.get(pair, []) for pair in codes.BELIEF_CONSTRAINTS
+        } | {
+            ("hotel", "people"): _numbers(8),
+            ("hotel", "stay"): _numbers(5),
+            ("restaurant", "people"): _numbers(8),
+            ("restaurant", "time"): _quarter_hours(11, 20),
+            ("taxi", "arrive"): _quarter_hours(7, 23),
+            ("taxi", "car"): self._learn_column("taxi", "car", [row["car"] for row in tables["taxi"]]),
+            ("taxi", "depart"): places,
+            ("taxi", "dest"): places,
+            ("taxi", "leave"): _quarter_hours(6, 23),
+            ("train", "arrive"): _quarter_hours(6, 23),
+            ("train", "leave"): _quarter_hours(5, 22),
+            ("train", "people"): _numbers(8),
+        }
+        self.options = {
+            FIELD_OF[pair]: sorted(set(values) - {codes.UNKNOWN}) for pair, values in options.items()
+        }
+
+        names = {domain: set(columns[domain, "name"]) for domain in (*_VENUES, "police")}
+        names |= {"booking": names["hotel"] | names["restaurant"], "taxi": set(places)}
+        self._names = names
+        self._names_starting: dict[str, set[int]] = defaultdict(set)
+        for name in names["taxi"] | names["police"]:
+            for prefix in self._prefixes(self._words[name & PAYLOAD]):
+                self._names_starting[prefix].add(name)
+
+    def _learn_column(self, domain: str, slot: str, texts: Sequence[str]) -> list[int]:
+        values = {text: self._learn(domain, slot, text) for text in dict.fromkeys(texts)}
+        return [values[text] for text in texts]
+
+    def _learn(self, domain: str, slot: str, text: str) -> int:
+        if text == UNKNOWN:
+            return codes.UNKNOWN
+        if is_time_slot(domain, slot):
+            return MINUTES + (parse_time(text) or 0)
+        value = self._ids.setdefault((_group(slot), value_key(slot, text)), WORD + len(self._words))
+        if value == WORD + len(self._words):
+            self._words.append(text)
+        return value
+
+    @staticmethod
+    def _prefixes(name: str) -> list[str]:
+        words = value_words("name", name)
+        return ["".join(words[:length]) for length in range(len(words), 0, -1)]
+
+    def names_like(self, domain: str, text: str) -> list[int]:
+        """The name that is `text`; else those that start with it; else the longest that it starts with."""
+        names, prefixes = self._names[domain], self._prefixes(text)
+        whole = [self._ids.get(("place", prefix), 0) for prefix in prefixes]
+        if not whole or whole[0] in names:
+            return whole[:1]
+        return (
+            sorted(self._names_starting.get(prefixes[0], set()) & names)
+            or [n for n in whole if n in names][:1]
+        )
+
+    def _look_up(self, domain: str, slot: str, text: str) -> int | None:
+        if text.lower() in NO_VALUE_WORDS:
+            return codes.NO_VALUE
+        if text.lower() in UNKNOWN_WORDS:
+            return codes.UNKNOWN
+        key = value_key(slot, text)
+        if key in DONTCARE_KEYS:
+            return codes.DONTCARE
+        if is_time_slot(domain, slot):
+            minutes = parse_time(text)
+            if minutes is None:
+                return None
+            after_midnight = (domain, slot) == ("train", "arrive") and minutes < self._end_of_night
+            return MINUTES + minutes + after_midnight * MINUTES_PER_DAY
+        if slot in NUMBER_SLOTS:
+            return NUMBER + int(key) if _SMALL_NUMBER.fullmatch(key) else None
+        if slot == "ref":
+            return codes.ROW_POSITION + int(key) if _ROW_POSITION.fullmatch(key) else None
+        if (domain, slot) == ("taxi", "phone"):
+            number = _TAXI_PHONE.fullmatch(key)
+            return codes.TAXI_PHONE + int(number[1]) if number and int(number[1]) <= PAYLOAD else None
+        exact = self._ids.get((_group(slot), key))
+        if slot in _PLACE_SLOTS and domain in self._names and not (domain == "taxi" and exact):
+            names = self.names_like(domain, text)
+            return names[0] if len(names) == 1 else exact
+        return exact
+
+    def known_value(self, domain: str, slot: str, text: str) -> int | None:
+        """The value that `text` spells, or None if it is none that the game knows."""
+        return self._known(domain, slot, text)
+
+    def encode(self, domain: str, slot: str, text: str, strings: Strings) -> int:
+        """As `known_value`, but any other string gets a number in `strings`."""
+        value = self._known(domain, slot, text)
+        if value is None:
+            return STRING + strings.setdefault(value_key(slot, text), (len(strings), text))[0]
+        return value
+
+    def decode(self, value: int, strings: Strings) -> str:
+        tag, payload = value & ~PAYLOAD, value & PAYLOAD
+        match tag:
+            case codes.WORD:
+                return self._words[payload]
+            case codes.MINUTES:
+                return format_time(payload)
+            case codes.NUMBER:
+                return str(payload)
+            case codes.REFERENCE:
+                return _reference_text(payload)
+            case codes.ROW_POSITION:
+                return f"{payload:08d}"
+            case codes.TAXI_PHONE:
+                return f"{_TAXI_PHONE_PREFIX}{payload:08d}"
+            case codes.STRING:
+                return next(text for number, text in strings.values() if number == payload)
+        return _PLAIN_VALUES[value]
+
+    def encode_acts(self, acts: Iterable[Act], strings: Strings) -> list[tuple[int, int, int, int, int]]:
+        """Checked acts as rows of `codes.ACT`, sorted so that their order never matters."""
+        rows: list[tuple[int, int, int, int, int]] = []
+        last, values = None, []
+        for domain, intent, slot, text in sorted(acts, key=lambda act: (act[:3], act[3].lower())):
+            valueless = intent == "request" or slot == "none"
+            value = codes.NO_VALUE if valueless else self.encode(domain, slot, text, strings)
+            if (domain, intent, slot) != last:
+                last, values = (domain, intent, slot), []
+            if value not in values:
+                rank = min(len(values), MAX_RANKS - 1)
+                rows.append(
+                    (ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank, value)
+                )
+                values.append(value)
+        return rows
+
+    def decode_acts(self, rows: np.ndarray, strings: Strings) -> list[Act]:
+        return [
+            (
+                ACT_DOMAINS[domain],
+                INTENTS[intent],
+                SLOTS[slot],
+                "?" if intent == codes.REQUEST else self.decode(value, strings),
+            )
+            for domain, intent, slot, _, value in rows.tolist()
+        ]
+
+    def row(self, domain: str, position: int) -> dict[str, str]:
+        """The row at a position in its table."""
+        cells = self.cells[domain][position].tolist()
+        return {slot: self.decode(value, {}) for slot, value in zip(ROW_SLOTS[domain], cells, strict=True)}
+
+    def positions_with(self, domain: str, values: Mapping[str, str]) -> list[int]:
+        """The rows that have exactly these values."""
+        found = np.ones(len(self.cells[domain]), bool)
+        for slot, text in values.items():
+            found &= self.cells[domain][:, ROW_SLOTS[domain].index(slot)] == self._known(domain, slot, text)
+        return np.flatnonzero(found).tolist()

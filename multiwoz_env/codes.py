@@ -1,0 +1,163 @@
+"""The ontology as integers and masks, for compiled code.
+
+A *field* is a slot of a domain, such as the hotel's area. There are fewer than 64, so a set of fields is one
+integer, and so is a set of domains. A set of actions takes up to three.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from multiwoz_env import ontology
+from multiwoz_env.ontology import ACT_DOMAINS, DOMAINS, INTENTS, SLOTS, split_act
+
+USER, SYSTEM = range(2)
+ATTRACTION, HOSPITAL, HOTEL, POLICE, RESTAURANT, TAXI, TRAIN, BOOKING, GENERAL = range(len(ACT_DOMAINS))
+DOMAIN_COUNT = len(DOMAINS)
+INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, REQUEST, SELECT, NOOFFER, BOOK, NOBOOK = range(9)
+BYE, GREET, REQMORE, THANK, WELCOME = range(9, len(INTENTS))
+CHOICE_SLOT, ID_SLOT, NAME_SLOT, NO_SLOT, REF_SLOT = map(SLOTS.index, ("choice", "id", "name", "none", "ref"))
+
+# A value is a tag above a payload. The three plain values have tag 0.
+NO_VALUE, DONTCARE, UNKNOWN = range(3)
+PAYLOAD_BITS = 24
+PAYLOAD = (1 << PAYLOAD_BITS) - 1
+WORD, MINUTES, NUMBER, REFERENCE, ROW_POSITION, TAXI_PHONE, STRING = (
+    tag << PAYLOAD_BITS for tag in range(1, 8)
+)
+
+MAX_ACTS = 200
+MAX_RANKS = 4
+ACT = np.dtype([("domain", "i1"), ("intent", "i1"), ("slot", "i1"), ("rank", "i1"), ("value", "i4")])
+
+
+def _pairs(*tables: dict[str, tuple[str, ...]]) -> list[tuple[str, str]]:
+    return sorted({(domain, slot) for table in tables for domain in table for slot in table[domain]})
+
+
+BELIEF_CONSTRAINTS = _pairs(ontology.SEARCH_SLOTS, ontology.BOOKING_SLOTS)
+BELIEF_REQUESTS = _pairs(ontology.REQUEST_SLOTS)
+GOAL_CONSTRAINTS = [pair for pair in BELIEF_CONSTRAINTS if pair != ("police", "name")]
+GOAL_REQUESTS = [(domain, slot) for domain, slot in BELIEF_REQUESTS if slot != "ref"]
+
+# Constraints come first, so that an array of constraint values needs only the first fields.
+FIELD_NAMES = list(
+    dict.fromkeys(BELIEF_CONSTRAINTS + _pairs(ontology.REQUEST_SLOTS, ontology.FALSE_POSITIVE_SLOTS))
+)
+FIELD_OF = {pair: field for field, pair in enumerate(FIELD_NAMES)}
+FIELD_COUNT, CONSTRAINT_COUNT = len(FIELD_NAMES), len(BELIEF_CONSTRAINTS)
+NO_FIELD = -1
+FIELD = np.array([[FIELD_OF.get((domain, slot), NO_FIELD) for slot in SLOTS] for domain in ACT_DOMAINS])
+FIELD_DOMAIN = np.array([DOMAINS.index(domain) for domain, _ in FIELD_NAMES])
+FIELD_SLOT = np.array([SLOTS.index(slot) for _, slot in FIELD_NAMES])
+
+
+def mask_of(positions: Iterable[int]) -> int:
+    return sum({1 << position for position in positions})
+
+
+def _fields(pairs: Iterable[tuple[str, str]]) -> int:
+    return mask_of(FIELD_OF[pair] for pair in pairs)
+
+
+def _by_domain(fields: int) -> np.ndarray:
+    return np.array([fields & _fields(pair for pair in FIELD_NAMES if pair[0] == name) for name in DOMAINS])
+
+
+ANY_SEARCH_FIELD = _fields(_pairs(ontology.SEARCH_SLOTS))
+ANY_DETAIL_FIELD = _fields(_pairs(ontology.BOOKING_SLOTS))
+ANY_REQUEST_FIELD = _fields(BELIEF_REQUESTS)
+ANY_REF_FIELD = _fields(pair for pair in FIELD_NAMES if pair[1] == "ref")
+ANY_TIME_BOUND = _fields([("train", "arrive"), ("train", "leave")])
+FALSE_POSITIVE_FIELDS = _fields(_pairs(ontology.FALSE_POSITIVE_SLOTS))
+NAME_AND_ROUTE_FIELDS = _fields(pair for pair in FIELD_NAMES if pair[1] in ("name", "depart", "dest"))
+DOMAIN_FIELDS = _by_domain(_fields(FIELD_NAMES))
+SEARCH_FIELDS = _by_domain(ANY_SEARCH_FIELD)
+DETAIL_FIELDS = _by_domain(ANY_DETAIL_FIELD)
+# All the fields of a set of domains, indexed by the set.
+FIELDS_OF_DOMAINS = np.array(
+    [
+        sum(int(fields) for domain, fields in enumerate(DOMAIN_FIELDS) if domains >> domain & 1)
+        for domains in range(1 << DOMAIN_COUNT)
+    ]
+)
+
+TRAIN_ARRIVE, TRAIN_LEAVE, TRAIN_ID = (FIELD_OF["train", slot] for slot in ("arrive", "leave", "id"))
+TAXI_CAR, TAXI_NUMBER = FIELD_OF["taxi", "car"], FIELD_OF["taxi", "phone"]
+TAXI_ARRIVE, TAXI_LEAVE = FIELD_OF["taxi", "arrive"], FIELD_OF["taxi", "leave"]
+TAXI_DEPART, TAXI_DEST = FIELD_OF["taxi", "depart"], FIELD_OF["taxi", "dest"]
+
+ALL_DOMAINS = mask_of(range(DOMAIN_COUNT))
+VENUE_DOMAINS = mask_of([ATTRACTION, HOTEL, RESTAURANT])
+HOTEL_AND_RESTAURANT = mask_of([HOTEL, RESTAURANT])
+BOOKABLE_DOMAINS = mask_of([HOTEL, RESTAURANT, TRAIN])
+INFORMING_INTENTS = mask_of([INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED])
+
+# Where a field stands among a row's cells, and among a goal's requests.
+COLUMN_COUNT = max(map(len, ontology.ROW_SLOTS.values()))
+_COLUMNS = {
+    (domain, slot): slots.index(slot) for domain, slots in ontology.ROW_SLOTS.items() for slot in slots
+}
+COLUMN = np.array([_COLUMNS.get(pair, -1) for pair in FIELD_NAMES])
+REQUEST_POSITION = np.array(
+    [GOAL_REQUESTS.index(pair) if pair in GOAL_REQUESTS else -1 for pair in FIELD_NAMES]
+)
+
+WORD_BITS = 64
+USER_WORDS, SYSTEM_WORDS = 2, 3
+NO_ACTION = -1
+END_ACTION = ontology.USER_ACTS.index("end")
+
+
+def _action_tables(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Each action's (domain, intent, slot, rank), and the way back."""
+    acts = np.array(
+        [
+            (ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank)
+            for domain, intent, slot, rank in map(split_act, names)
+        ]
+    )
+    actions = np.full((len(ACT_DOMAINS), len(INTENTS), len(SLOTS), MAX_RANKS), NO_ACTION, np.int16)
+    actions[tuple(acts.T)] = np.arange(len(acts))
+    return acts, actions
+
+
+USER_ACT, USER_ACTION = _action_tables(ontology.USER_ACTS[:END_ACTION])
+SYSTEM_ACT, SYSTEM_ACTION = _action_tables(ontology.SYSTEM_ACTS)
+
+
+def pack_words(flags: np.ndarray, words: int) -> np.ndarray:
+    """Booleans as `words` integers, the first flag in the lowest bit."""
+    padded = np.zeros(words * WORD_BITS, bool)
+    padded[: len(flags)] = flags
+    return np.packbits(padded, bitorder="little").view("<i8")
+
+
+def _actions_of(domains: int) -> np.ndarray:
+    return pack_words(domains >> SYSTEM_ACT[:, 0] & 1, SYSTEM_WORDS)
+
+
+DOMAIN_ACTIONS = np.array([_actions_of(1 << domain) for domain in range(DOMAIN_COUNT)])
+# The actions that pass the gate, indexed by the set of involved domains.
+GATE = np.array([_actions_of(domains | mask_of([BOOKING, GENERAL])) for domains in range(1 << DOMAIN_COUNT)])
+
+USER_AGENT, GENERAL_AGENT = map(ontology.AGENTS.index, ("user_0", "general_0"))
+AGENT_COUNT = len(ontology.AGENTS)
+DOMAIN_AGENT = np.array([ontology.AGENTS.index(f"{domain}_0") for domain in DOMAINS])
+
+GOAL = np.dtype(
+    [
+        ("position", "i8"),  # in its list of goals; -1 if generated
+        ("order", "i8", DOMAIN_COUNT),  # the first `size` entries count
+        ("size", "i8"),
+        ("domains", "i8"),
+        ("bookings", "i8"),  # domains in which a booking is wanted
+        ("constraints", "i8"),  # fields of the final choice: search constraints and booking details
+        ("first_constraints", "i8"),  # fields of the first choice
+        ("differing", "i8"),  # fields in which the two differ
+        ("requests", "i8"),
+        ("final", "i4", CONSTRAINT_COUNT),
+        ("first", "i4", CONSTRAINT_COUNT),
+    ],
+    align=True,
+)

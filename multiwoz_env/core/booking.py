@@ -1,0 +1,98 @@
+"""The booking service: its ledger, its refusals and its references."""
+
+import numpy as np
+
+from multiwoz_env.codes import (
+    BOOK,
+    BOOKABLE_DOMAINS,
+    BOOKING,
+    DETAIL_FIELDS,
+    INFORM,
+    OFFERBOOKED,
+    PAYLOAD,
+    REF_SLOT,
+    REFERENCE,
+    SEARCH_FIELDS,
+    TAXI,
+    TAXI_CAR,
+    TAXI_NUMBER,
+    TRAIN,
+)
+from multiwoz_env.core.chance import derive
+from multiwoz_env.core.jit import bit, has, pop, rule, wide
+from multiwoz_env.core.search import meets
+from multiwoz_env.core.state import Db, Dialog, Goal
+
+
+@rule
+def same_values(fields: int, left: np.ndarray, right: np.ndarray) -> bool:
+    while fields:
+        field, fields = pop(fields)
+        if left[field] != right[field]:
+            return False
+    return True
+
+
+@rule
+def entry_fields(domain: int) -> int:
+    """What a ledger entry notes of the belief. A taxi has no row, so its constraints stand there."""
+    return SEARCH_FIELDS[TAXI] if domain == TAXI else DETAIL_FIELDS[domain]
+
+
+@rule
+def is_booking_act(domain: int, intent: int, slot: int, field: int) -> bool:
+    if domain == TAXI:
+        return intent == INFORM and (field == TAXI_CAR or field == TAXI_NUMBER)
+    if domain == BOOKING:
+        return intent == BOOK
+    if domain == TRAIN and intent == OFFERBOOKED:
+        return True
+    return has(BOOKABLE_DOMAINS, domain) and (intent == BOOK or (intent == INFORM and slot == REF_SLOT))
+
+
+@rule
+def is_refused(goal: Goal, domain: int, details: np.ndarray) -> bool:
+    """Whether these details are the goal's `fail_book`."""
+    fields = DETAIL_FIELDS[domain]
+    return goal.differing & fields != 0 and same_values(goal.first_constraints & fields, goal.first, details)
+
+
+@rule
+def entry_agrees(d: Dialog, db: Db, domain: int) -> bool:
+    if not (has(d.ledger_domains, domain) and same_values(entry_fields(domain), d.ledger, d.belief)):
+        return False
+    return domain == TAXI or meets(
+        db, wide(d.domain[domain].booked), d.constraining & SEARCH_FIELDS[domain], d.belief
+    )
+
+
+@rule
+def show_booking(d: Dialog, db: Db, domain: int) -> None:
+    d.system.booked &= ~bit(domain)
+    d.system.refused &= ~bit(domain)
+    if entry_agrees(d, db, domain):
+        d.system.booked |= bit(domain)
+    if is_refused(d.goal, domain, d.belief):
+        d.system.refused |= bit(domain)
+
+
+@rule
+def write_entry(d: Dialog, db: Db, domain: int, row: int, details: np.ndarray) -> None:
+    """Book `row`, replacing an earlier entry."""
+    fields = entry_fields(domain)
+    while fields:
+        field, fields = pop(fields)
+        d.ledger[field] = details[field]
+    d.domain[domain].booked = row
+    d.ledger_domains |= bit(domain)
+    show_booking(d, db, domain)
+
+
+@rule
+def reference(d: Dialog, domain: int, row: int, details: np.ndarray) -> int:
+    """The same booking keeps its reference, which tells nothing of the row."""
+    key, fields = derive(d.salt, row), DETAIL_FIELDS[domain]
+    while fields:
+        field, fields = pop(fields)
+        key = derive(key, wide(details[field]))
+    return REFERENCE | (key & PAYLOAD)

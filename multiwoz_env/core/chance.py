@@ -1,0 +1,52 @@
+"""Random numbers (SplitMix64) whose state lives in the dialog's record."""
+
+from multiwoz_env.core.jit import nth, rule, size
+from multiwoz_env.core.state import Stream
+
+# The generator's constants, as signed integers: the arithmetic is int64 and wraps.
+_STEP = 0x9E3779B97F4A7C15 - (1 << 64)
+_FIRST_MULTIPLIER = 0xBF58476D1CE4E5B9 - (1 << 64)
+_SECOND_MULTIPLIER = 0x94D049BB133111EB - (1 << 64)
+_HALF = 1 << 32
+
+
+@rule
+def _fold(number: int, shift: int) -> int:
+    return number ^ ((number >> shift) & ((1 << (64 - shift)) - 1))
+
+
+@rule
+def scramble(number: int) -> int:
+    return _fold(_fold(_fold(number, 30) * _FIRST_MULTIPLIER, 27) * _SECOND_MULTIPLIER, 31)
+
+
+@rule
+def derive(key: int, number: int) -> int:
+    """A new key that depends on both."""
+    return scramble(scramble(key + _STEP) + number)
+
+
+@rule
+def _draw(stream: Stream) -> int:
+    stream.state += _STEP
+    return scramble(stream.state) & (_HALF - 1)
+
+
+@rule
+def below(stream: Stream, limit: int) -> int:
+    return (_draw(stream) * limit) >> 32
+
+
+@rule
+def uniform(stream: Stream) -> float:
+    return _draw(stream) / _HALF
+
+
+@rule
+def happens(stream: Stream, probability: float) -> bool:
+    return uniform(stream) < probability
+
+
+@rule
+def any_of(stream: Stream, mask: int) -> int:
+    return nth(mask, below(stream, size(mask)))

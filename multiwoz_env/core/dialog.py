@@ -1,0 +1,102 @@
+"""The course of a dialog: its start, the three steps of an utterance, and its end."""
+
+import numpy as np
+
+from multiwoz_env.codes import DOMAIN_COUNT, USER
+from multiwoz_env.core import rewards, system, user
+from multiwoz_env.core.chance import derive
+from multiwoz_env.core.generator import generate_goal
+from multiwoz_env.core.jit import bit, clear, rule
+from multiwoz_env.core.offers import set_count
+from multiwoz_env.core.scores import MET, failure, paper_success
+from multiwoz_env.core.search import MATCHES
+from multiwoz_env.core.state import DIALOG, RULES, Db, Dialog, Exchange, Workspace, record
+
+# What one thread needs beside the dialogs.
+WORKSPACE = record(("rules", RULES), ("matches", MATCHES), ("blank", DIALOG))
+
+# A prime beyond any suite's size, so that a row meets every goal once before it meets one again.
+_SUITE_STRIDE = 1_000_619
+NO_POSITION = -1
+
+
+@rule
+def start(dialogs: np.ndarray, index: int, work: Workspace, db: Db, goals: np.ndarray, position: int) -> None:
+    """Begin the next dialog: with the goal at `position`, else with one of `goals`, else with a fresh one."""
+    d = dialogs[index]
+    key, row, episode = d.key, d.row, d.episode
+    dialogs[index] = work.blank
+    d.key, d.row, d.episode = key, row, episode + 1
+    dialog_key = derive(derive(key, row), episode)
+
+    d.given_goal = position != NO_POSITION
+    if len(goals):
+        drawn = (derive(key, 0) % len(goals) + row + episode * _SUITE_STRIDE) % len(goals)
+        d.goal = goals[position if d.given_goal else drawn]
+    else:
+        d.chance.state = dialog_key
+        generate_goal(d.goal, db, d.chance, work.matches)
+    # Set after the goal is drawn, so that no later draw betrays it.
+    d.chance.state, d.noise.state = derive(dialog_key, 1), derive(dialog_key, 2)
+    d.whim.state, d.salt = derive(dialog_key, 3), derive(dialog_key, 4)
+
+    goal = d.goal
+    d.user.to_say, d.user.first_choice = goal.first_constraints, goal.differing
+    d.user.requests, d.user.bookings = goal.requests, goal.bookings
+    d.user.open = bit(goal.order[0]) & goal.domains
+    for domain in range(DOMAIN_COUNT):
+        set_count(d, domain, db.rows[domain].count)
+    d.running = True
+
+
+@rule
+def due(d: Dialog) -> int:
+    return d.utterances % 2
+
+
+@rule
+def begin(exchange: Exchange) -> None:
+    clear(exchange.payments)
+    exchange.said.count = 0
+    exchange.ended = exchange.altered = False
+
+
+@rule
+def speak(d: Dialog, work: Workspace, db: Db, action: np.ndarray, exchange: Exchange) -> None:
+    """Turn the due side's action bits into acts with values."""
+    if due(d) == USER:
+        user.speak(d, action, exchange)
+    else:
+        system.speak(d, work.rules, db, action, exchange.said, work.matches)
+        rewards.pay_uninvolved(d, action, exchange.payments)
+
+
+@rule
+def commit(d: Dialog, work: Workspace, db: Db, exchange: Exchange) -> None:
+    """Update the speaker's own state from what it said."""
+    if due(d) == USER:
+        rewards.pay_user_turn(exchange, user.commit(d, exchange))
+    else:
+        rewards.pay_system_turn(
+            d, system.commit(d, work.rules, db, exchange.said, work.matches), exchange.payments
+        )
+
+
+@rule
+def hear(d: Dialog, work: Workspace, db: Db, exchange: Exchange) -> None:
+    """Update the listener's state from what came through, and pass the turn."""
+    rules = work.rules
+    heard = exchange.heard if exchange.altered else exchange.said
+    speaker = due(d)
+    d.utterances += 1
+    if speaker == USER:
+        system.hear(d, db, heard, work.matches)
+    else:
+        rewards.pay_progress(d, rules, db, user.hear(d, rules, heard), work.matches, exchange.payments)
+        d.terminated = d.user_ended or d.utterances >= 2 * rules.max_turns
+    if d.terminated:
+        d.success, d.strict_success = paper_success(d, db), failure(d, db, work.matches) == MET
+        rewards.pay_end(d, rules, exchange.payments)
+    d.truncated = not d.terminated and d.utterances == rules.max_utterances
+    d.running = not (d.terminated or d.truncated)
+    rewards.settle(rules, exchange.payments)

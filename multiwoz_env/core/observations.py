@@ -1,0 +1,132 @@
+"""What each side observes, as bits in a fixed layout."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from multiwoz_env import codes, ontology
+from multiwoz_env.codes import FIELDS_OF_DOMAINS, SYSTEM, USER, WORD_BITS
+from multiwoz_env.core.jit import rule
+from multiwoz_env.core.offers import BUCKET_COUNT, COUNTED_DOMAINS
+from multiwoz_env.core.state import Dialog
+
+_USER_ACTS = ontology.USER_ACTS[: codes.END_ACTION]
+_BOOKED_BY_GENERAL = ("hotel", "restaurant")
+_BOOKABLE = (*_BOOKED_BY_GENERAL, "train")
+
+
+def _names(pairs: list[tuple[str, str]]) -> tuple[str, ...]:
+    return tuple(map("-".join, pairs))
+
+
+# The name of every bit, block by block. Each name but the last two starts with its domain.
+FEATURES = {
+    "user": {
+        "system_acts": ontology.SYSTEM_ACTS,
+        "user_acts": _USER_ACTS,
+        "to_say": _names(codes.GOAL_CONSTRAINTS),
+        "requests": _names(codes.GOAL_REQUESTS),
+        "inconsistency": _names(codes.GOAL_CONSTRAINTS),
+        "refused": ontology.DOMAINS,
+        "booking_wanted": _BOOKABLE,
+        "due": ("due",),
+    },
+    "system": {
+        "system_acts": ontology.SYSTEM_ACTS,
+        "user_acts": _USER_ACTS,
+        "belief": _names(codes.BELIEF_CONSTRAINTS),
+        "requests": _names(codes.BELIEF_REQUESTS),
+        "booked": ontology.DOMAINS,
+        "db_counts": tuple(
+            f"{ontology.DOMAINS[domain]}-{bucket}"
+            for domain in COUNTED_DOMAINS
+            for bucket in range(BUCKET_COUNT)
+        ),
+        "booking_refused": _BOOKED_BY_GENERAL,
+        "booking_domain": _BOOKED_BY_GENERAL,
+        "user_ended": ("user_ended",),
+        "due": ("due",),
+    },
+}
+OBSERVATION_LAYOUT = {
+    role: {
+        name: slice(end - len(blocks[name]), end)
+        for name, end in zip(blocks, accumulate(map(len, blocks.values())), strict=True)
+    }
+    for role, blocks in FEATURES.items()
+}
+OBSERVATION_SIZES = tuple(OBSERVATION_LAYOUT[role]["due"].stop for role in ontology.ROLES)
+
+
+def _field_bits(pairs: list[tuple[str, str]]) -> np.ndarray:
+    return 1 << np.array([codes.FIELD_OF[pair] for pair in pairs])
+
+
+def _domain_bits(domains: tuple[str, ...]) -> np.ndarray:
+    return 1 << np.array([ontology.DOMAINS.index(domain) for domain in domains])
+
+
+_SYSTEM_ACT_COUNT, _USER_ACT_COUNT = len(ontology.SYSTEM_ACTS), len(_USER_ACTS)
+_WORD = 1 << np.arange(WORD_BITS)
+_GOAL_CONSTRAINTS, _GOAL_REQUESTS = _field_bits(codes.GOAL_CONSTRAINTS), _field_bits(codes.GOAL_REQUESTS)
+_BELIEF_CONSTRAINTS, _BELIEF_REQUESTS = (
+    _field_bits(codes.BELIEF_CONSTRAINTS),
+    _field_bits(codes.BELIEF_REQUESTS),
+)
+_DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(_BOOKABLE)
+_GENERALS_DOMAINS = _domain_bits(_BOOKED_BY_GENERAL)
+_BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])].copy()
+
+
+@rule
+def _write(out: np.ndarray, at: int, mask: int, bits: np.ndarray, count: int) -> int:
+    """Write whether `mask` has each of the first `count` of `bits`. Returns where the next block starts."""
+    for index in range(count):
+        out[at + index] = mask & bits[index] != 0
+    return at + count
+
+
+@rule
+def _write_block(out: np.ndarray, at: int, mask: int, bits: np.ndarray) -> int:
+    return _write(out, at, mask, bits, len(bits))
+
+
+@rule
+def _write_acts(out: np.ndarray, system_acts: np.ndarray, user_acts: np.ndarray) -> int:
+    at = _write(out, 0, system_acts[0], _WORD, WORD_BITS)
+    at = _write(out, at, system_acts[1], _WORD, WORD_BITS)
+    at = _write(out, at, system_acts[2], _WORD, _SYSTEM_ACT_COUNT - 2 * WORD_BITS)
+    at = _write(out, at, user_acts[0], _WORD, WORD_BITS)
+    return _write(out, at, user_acts[1], _WORD, _USER_ACT_COUNT - WORD_BITS)
+
+
+@rule
+def is_due(d: Dialog, role: int) -> bool:
+    return d.running and d.utterances % 2 == role
+
+
+@rule
+def observe_user(d: Dialog, out: np.ndarray) -> None:
+    user = d.user
+    open_fields = FIELDS_OF_DOMAINS[user.open]
+    at = _write_acts(out, user.heard_acts, user.own_acts)
+    at = _write_block(out, at, user.to_say & open_fields, _GOAL_CONSTRAINTS)
+    at = _write_block(out, at, user.requests & open_fields, _GOAL_REQUESTS)
+    at = _write_block(out, at, user.inconsistent, _GOAL_CONSTRAINTS)
+    at = _write_block(out, at, user.refused, _DOMAINS)
+    at = _write_block(out, at, user.bookings & user.open, _BOOKABLE_DOMAINS)
+    out[at] = is_due(d, USER)
+
+
+@rule
+def observe_system(d: Dialog, out: np.ndarray) -> None:
+    view = d.system
+    at = _write_acts(out, view.own_acts, view.heard_acts)
+    at = _write_block(out, at, view.believed, _BELIEF_CONSTRAINTS)
+    at = _write_block(out, at, view.requests, _BELIEF_REQUESTS)
+    at = _write_block(out, at, view.booked, _DOMAINS)
+    at = _write_block(out, at, view.buckets, _BUCKETS)
+    at = _write_block(out, at, view.refused, _GENERALS_DOMAINS)
+    at = _write_block(out, at, view.booking_domain, _GENERALS_DOMAINS)
+    out[at] = view.user_ended
+    out[at + 1] = is_due(d, SYSTEM)

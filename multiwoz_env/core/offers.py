@@ -1,0 +1,133 @@
+"""Which row the system speaks of."""
+
+import numpy as np
+
+from multiwoz_env.codes import (
+    ATTRACTION,
+    BOOK,
+    DOMAIN_COUNT,
+    HOTEL,
+    ID_SLOT,
+    INFORM,
+    NAME_SLOT,
+    NO_FIELD,
+    OFFERBOOK,
+    OFFERBOOKED,
+    PAYLOAD,
+    RECOMMEND,
+    RESTAURANT,
+    ROW_POSITION,
+    SEARCH_FIELDS,
+    TAXI,
+    TRAIN,
+    TRAIN_ARRIVE,
+    TRAIN_LEAVE,
+)
+from multiwoz_env.core.acts import act_at, subject
+from multiwoz_env.core.chance import below
+from multiwoz_env.core.jit import bit, has, rule, wide
+from multiwoz_env.core.search import cell, fields_met, meets, next_match, nth_match, search
+from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Utterance
+
+COUNTED_DOMAINS = (ATTRACTION, HOTEL, RESTAURANT, TRAIN)
+BUCKET_COUNT = 6
+VENUE_BUCKET_BOUNDS, TRAIN_BUCKET_BOUNDS = np.array([0, 1, 2, 3, 4]), np.array([0, 2, 5, 10, 40])
+FIRST_BUCKET = np.array(
+    [
+        COUNTED_DOMAINS.index(domain) * BUCKET_COUNT if domain in COUNTED_DOMAINS else -1
+        for domain in range(DOMAIN_COUNT)
+    ]
+)
+
+
+@rule
+def set_count(d: Dialog, domain: int, count: int) -> None:
+    d.domain[domain].count = count
+    if FIRST_BUCKET[domain] >= 0:
+        bucket = 0
+        for index in range(BUCKET_COUNT - 1):
+            bucket += count > (TRAIN_BUCKET_BOUNDS[index] if domain == TRAIN else VENUE_BUCKET_BOUNDS[index])
+        d.system.buckets &= ~((bit(BUCKET_COUNT) - 1) << FIRST_BUCKET[domain])
+        d.system.buckets |= bit(FIRST_BUCKET[domain] + bucket)
+
+
+@rule
+def search_again(d: Dialog, db: Db, domain: int, matches: Matches) -> None:
+    """After a change of belief. A venue stays on offer while it matches; a train or taxi is chosen anew."""
+    state = d.domain[domain]
+    if domain != TAXI:
+        set_count(d, domain, search(db, domain, d.constraining, d.belief, matches))
+    fields = d.constraining & SEARCH_FIELDS[domain]
+    if domain == TAXI or domain == TRAIN or not meets(db, wide(state.offered), fields, d.belief):
+        state.offered = NO_ROW
+
+
+@rule
+def _closest_train(db: Db, field: int, wanted: int, matches: Matches) -> int:
+    best, best_distance = NO_ROW, 0
+    row = next_match(matches, NO_ROW)
+    while row != NO_ROW:
+        distance = abs(cell(db, row, field) - wanted)
+        if best == NO_ROW or distance < best_distance:
+            best, best_distance = row, distance
+        row = next_match(matches, row)
+    return best
+
+
+@rule
+def offered_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
+    state = d.domain[domain]
+    if state.offered == NO_ROW and state.count:
+        count = search(db, domain, d.constraining, d.belief, matches)
+        bound = TRAIN_LEAVE if has(d.constraining, TRAIN_LEAVE) else TRAIN_ARRIVE
+        if domain == TRAIN and has(d.constraining, bound):
+            state.offered = _closest_train(db, bound, wide(d.belief[bound]), matches)
+        else:
+            state.offered = nth_match(matches, below(d.chance, count))
+    return wide(state.offered)
+
+
+@rule
+def row_after(d: Dialog, db: Db, domain: int, row: int, rank: int, matches: Matches) -> int:
+    """The match `rank` places after `row`, going round."""
+    search(db, domain, d.constraining, d.belief, matches)
+    while rank:
+        row = next_match(matches, row)
+        rank -= row != NO_ROW
+    return row
+
+
+@rule
+def taxi_ticket(d: Dialog) -> int:
+    """A number that stands for the taxi on offer, and gives its car and phone."""
+    if d.domain[TAXI].offered == NO_ROW:
+        d.domain[TAXI].offered = 1 + below(d.chance, PAYLOAD)
+    return wide(d.domain[TAXI].offered)
+
+
+@rule
+def _row_called(d: Dialog, db: Db, domain: int, field: int, value: int) -> int:
+    """The row with this name or id. Train ids repeat, so the one that fits the belief best."""
+    best, best_fit = NO_ROW, -1
+    for row in range(db.rows[domain].first, db.rows[domain].first + db.rows[domain].count):
+        if cell(db, row, field) == value:
+            fit = fields_met(db, row, d.constraining & SEARCH_FIELDS[domain], d.belief)
+            if fit > best_fit:
+                best, best_fit = row, fit
+    return best
+
+
+@rule
+def identify_rows(d: Dialog, db: Db, said: Utterance) -> None:
+    """Find the rows that acts from outside point to. The later an intent stands here, the more it weighs."""
+    for weighed in (INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
+        for index in range(said.count):
+            domain, intent, slot, _, value = act_at(said, index)
+            domain, field = subject(d, domain, slot)
+            if intent == weighed and field != NO_FIELD and (slot == NAME_SLOT or slot == ID_SLOT):
+                d.domain[domain].named = _row_called(d, db, domain, field, value)
+    for index in range(said.count):
+        domain, _, slot, _, value = act_at(said, index)
+        domain, field = subject(d, domain, slot)
+        if field != NO_FIELD and 0 <= value - ROW_POSITION < db.rows[domain].count:
+            d.domain[domain].named = db.rows[domain].first + value - ROW_POSITION

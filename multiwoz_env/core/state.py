@@ -1,0 +1,145 @@
+"""The records that hold a dialog. A new dialog is all zeros but for its goal and random streams.
+
+"Fields" and "domains" are sets, held as masks: see `multiwoz_env.codes`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env.codes import (
+    ACT,
+    AGENT_COUNT,
+    CONSTRAINT_COUNT,
+    DOMAIN_COUNT,
+    FIELD_COUNT,
+    GOAL,
+    GOAL_REQUESTS,
+    MAX_ACTS,
+    MAX_RANKS,
+    SYSTEM_WORDS,
+    USER_WORDS,
+)
+
+# numba's records have no static type, so these only name what a parameter holds.
+Db = Dialog = Exchange = Goal = Matches = Rules = Stream = SystemView = Utterance = Workspace = Any
+
+NO_ROW = 0
+
+
+def record(*fields: tuple[Any, ...]) -> np.dtype:
+    return np.dtype(list(fields), align=True)
+
+
+STREAM = record(("state", "i8"))
+
+USER_STATE = record(
+    ("heard_acts", "i8", SYSTEM_WORDS),
+    ("own_acts", "i8", USER_WORDS),
+    ("to_say", "i8"),  # fields
+    ("requests", "i8"),  # fields still open
+    ("inconsistent", "i8"),  # fields that the system just contradicted
+    ("refused", "i8"),  # domains in which it just heard no-offer or no-book
+    ("bookings", "i8"),  # domains in which a booking is still wanted
+    ("open", "i8"),  # domains that it may speak of
+    ("mentioned", "i8"),  # domains
+    ("said", "i8"),  # fields whose current value it has said
+    ("first_choice", "i8"),  # fields in which it has yet to fall back
+    ("asked", "i8"),  # fields that the system just asked for, or found no row with
+    ("covered", "i8"),  # requests that it made or was given
+    ("answered", "i8"),  # requests for which `answers` holds something
+    ("informed", "i8"),  # fields that the published evaluator counts as informed
+)
+
+# What the system agents observe, and sets that follow from `heard_acts`. The rule system sees nothing else.
+SYSTEM_VIEW = record(
+    ("own_acts", "i8", SYSTEM_WORDS),
+    ("heard_acts", "i8", USER_WORDS),
+    ("believed", "i8"),  # fields with a value, "dontcare" included
+    ("requests", "i8"),  # fields still open
+    ("booked", "i8"),  # domains whose ledger entry agrees with the belief
+    ("buckets", "i8"),  # one bit per counted domain, for how many rows match
+    ("refused", "i8"),  # domains whose believed details the booking service refuses
+    ("booking_domain", "i8"),  # the hotel, the restaurant or neither, as a set
+    ("user_ended", "i8"),
+    ("involved", "i8"),  # domains of the user's last turn
+    ("just_told", "i8"),  # fields that it gave a value
+    ("courtesies", "i8"),  # its general intents
+)
+
+DOMAIN_STATE = record(
+    ("count", "i4"),  # rows that match the belief
+    ("offered", "i4"),  # the row spoken of, drawn when first needed; for the taxi, a ticket number
+    ("named", "i4"),  # the row that the system's words last pointed to, which a booking would take
+    ("booked", "i4"),  # the ledger's row
+)
+
+DIALOG = record(
+    # Kept from one dialog to the next.
+    ("key", "i8"),  # from the seed
+    ("row", "i8"),
+    ("episode", "i8"),  # dialogs started since the seed was set
+    # Progress.
+    ("utterances", "i8"),  # the user is due when this is even
+    ("running", "?"),
+    ("terminated", "?"),
+    ("truncated", "?"),
+    ("given_goal", "?"),  # from the caller of this start, not from the env's own goals
+    ("success", "?"),  # both verdicts are set at termination
+    ("strict_success", "?"),
+    ("user_ended", "?"),
+    ("system_acts", "i8"),
+    ("ever_involved", "i8"),  # domains
+    ("completed", "i8"),  # domains whose bonus is paid
+    # Separate streams, so that a compiled partner's draws change nothing else.
+    ("chance", STREAM),
+    ("noise", STREAM),
+    ("whim", STREAM),
+    ("salt", "i8"),  # makes references opaque
+    ("user", USER_STATE),
+    ("system", SYSTEM_VIEW),
+    ("constraining", "i8"),  # believed fields other than "dontcare"
+    ("ledger_domains", "i8"),
+    ("domain", DOMAIN_STATE, DOMAIN_COUNT),
+    ("belief", "i4", CONSTRAINT_COUNT),
+    ("goal", GOAL),
+    ("ledger", "i4", FIELD_COUNT),  # the details of each booking; for the taxi also its car and phone
+    ("answers", "i4", (len(GOAL_REQUESTS), MAX_RANKS)),  # the values last heard for each request
+)
+
+UTTERANCE = record(("count", "i8"), ("acts", ACT, MAX_ACTS))
+
+REWARD_PARTS = ("user", "system_silent", "unanswered", "turn", "domain_bonus", "false_positives", "outcome")
+# What an utterance pays: each agent, then the parts, then the eight system agents as one.
+PAYMENT_COUNT = AGENT_COUNT + len(REWARD_PARTS) + 1
+(
+    USER_PART,
+    SILENT_PART,
+    UNANSWERED_PART,
+    TURN_PART,
+    BONUS_PART,
+    FALSE_POSITIVE_PART,
+    OUTCOME_PART,
+    SYSTEM_PAY,
+) = range(AGENT_COUNT, PAYMENT_COUNT)
+
+# One utterance from mouth to ear.
+EXCHANGE = record(
+    ("payments", "f4", PAYMENT_COUNT),
+    ("ended", "?"),  # the user closed the dialog
+    ("altered", "?"),  # `heard` is filled in; otherwise the listener got `said`
+    ("said", UTTERANCE),
+    ("heard", UTTERANCE),
+)
+
+RULES = record(
+    ("team_reward", "?"),
+    ("paper_judge", "?"),
+    ("gated", "?"),
+    ("replay", "?"),  # corpus replay: labels are noisy, so nothing is inconsistent
+    ("max_turns", "i8"),
+    ("max_utterances", "i8"),  # truncation; 0 for none
+    ("mishear", "f8"),
+    ("max_heard_acts", "i8"),
+    ("script", "i8", 2),  # the compiled partner in each role; 0 for none
+)

@@ -1,0 +1,95 @@
+"""Compiling the entry kernels on first use, and caching them on disk."""
+
+import contextlib
+import hashlib
+import os
+import sys
+import types
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+
+from multiwoz_env.core.jit import JIT_OPTIONS
+
+_PACKAGE = Path(__file__).parents[1]
+_RULE_SOURCES = (
+    *("codes.py", "database.py", "ontology.py", "spelling.py", "data/goal_model.json"),
+    *("core/*.py", "partners/*.py", "engine/kernels.py"),
+)
+
+
+@cache
+def _rules_digest() -> str:
+    """numba notices changes to a kernel's own file only, and not whether bounds are checked."""
+    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    for pattern in _RULE_SOURCES:
+        for path in sorted(_PACKAGE.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+class _Announcer(event.Listener):
+    """Hears of a compilation only when the cache did not have it."""
+
+    def __init__(self, message: str) -> None:
+        self._message = message
+
+    def on_start(self, _: event.Event) -> None:
+        if self._message:
+            print(self._message, file=sys.stderr, flush=True)
+            self._message = ""
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+class Kernel:
+    """An entry into compiled code, for one signature. `run` compiles or loads it when first read."""
+
+    def __init__(
+        self, function: Callable[..., Any], signature: tuple[Any, ...], purpose: str = "", variant: str = ""
+    ):
+        self._function, self._signature, self._purpose, self._variant = function, signature, purpose, variant
+
+    @cached_property
+    def run(self) -> Callable[..., Any]:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return self._interpreted
+        # numba names cache files after the function. With a file per version and signature, processes that
+        # start at once cannot mix up each other's entries.
+        function = types.FunctionType(self._function.__code__, self._function.__globals__)
+        function.__qualname__ = f"{self._function.__name__}_{self._variant}_{_rules_digest()}"
+        function.__module__ = self._function.__module__
+        dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
+        with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
+            dispatcher.enable_caching()
+        message = (
+            self._purpose and f"multiwoz_env: compiling {self._purpose}; later runs load it from a cache."
+        )
+        with event.install_listener("numba:compile", _Announcer(message)):
+            dispatcher.compile(self._signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    def _interpreted(self, *arguments: Any) -> Any:
+        with np.errstate(over="ignore"):  # the random generator wraps on purpose
+            return self._function(
+                *(
+                    a.view(np.recarray) if isinstance(a, np.ndarray) and a.dtype.names else a
+                    for a in arguments
+                )
+            )
+
+
+def array(dtype: Any, dimensions: int = 1, readonly: bool = False) -> Any:
+    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C", readonly=readonly)
+
+
+def kernel(*signature: Any, purpose: str = "") -> Callable[[Callable[..., Any]], Kernel]:
+    """Declare an entry kernel. Give a `purpose` if compiling takes long enough to tell the user."""
+    return lambda function: Kernel(function, signature, purpose)

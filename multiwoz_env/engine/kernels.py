@@ -1,0 +1,214 @@
+"""The entries into compiled code. Each runs the core's rules over some `rows` of a batch."""
+
+from functools import cache
+
+import numpy as np
+from numba import int64
+
+from multiwoz_env.codes import ACT, DOMAIN_COUNT, GOAL, TAXI, USER, WORD_BITS
+from multiwoz_env.core import dialog, observations
+from multiwoz_env.core.channel import transmit
+from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE, due
+from multiwoz_env.core.jit import bit, clear, has, rule, wide
+from multiwoz_env.core.offers import identify_rows
+from multiwoz_env.core.scores import count_scores
+from multiwoz_env.core.search import DB, MATCHES, search
+from multiwoz_env.core.state import DIALOG, EXCHANGE, PAYMENT_COUNT, Dialog, Exchange, Utterance
+from multiwoz_env.engine.compiling import Kernel, array, kernel
+from multiwoz_env.partners.scripts import choose_action
+
+# A row of signals holds a step's payments and then these.
+TERMINATED, TRUNCATED, USER_DUE, SYSTEM_DUE, SUCCESS, STRICT_SUCCESS = range(PAYMENT_COUNT, PAYMENT_COUNT + 6)
+SIGNAL_COUNT = STRICT_SUCCESS + 1
+
+# What `play` does. The first two are the bits of the roles whose actions have been given.
+MOVE_USER, MOVE_SYSTEM, RUN_SCRIPTS, START, START_ENDED, GIVEN_GOALS, KEEP_SIGNALS = (
+    1 << n for n in range(7)
+)
+# What `relay` does, in this order.
+SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, HEAR = (1 << n for n in range(5))
+
+_STATE = (array(DIALOG), array(WORKSPACE), array(DB), array(np.int64))
+_ACTIONS = array(np.int64, 3)  # by dialog and role
+_EXCHANGES = (_ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
+_OBSERVATIONS = array(np.float32, 2)
+
+
+@rule
+def _exchange(log: np.ndarray, index: int, d: Dialog) -> Exchange:
+    """A log of one record is scratch space: nothing is being recorded."""
+    return log[0, 0] if log.shape[1] == 1 else log[index, d.utterances]
+
+
+@rule
+def _add_payments(exchange: Exchange, signals: np.ndarray) -> None:
+    for index in range(PAYMENT_COUNT):
+        signals[index] += exchange.payments[index]
+
+
+@rule
+def _report(d: Dialog, signals: np.ndarray) -> None:
+    signals[TERMINATED], signals[TRUNCATED] = d.terminated, d.truncated
+    signals[USER_DUE], signals[SYSTEM_DUE] = observations.is_due(d, 0), observations.is_due(d, 1)
+    signals[SUCCESS], signals[STRICT_SUCCESS] = d.success, d.strict_success
+
+
+@kernel(
+    *_STATE,
+    *_EXCHANGES,
+    array(GOAL),
+    _OBSERVATIONS,
+    _OBSERVATIONS,
+    int64,
+    purpose="the game, for under a minute",
+)
+def play(
+    dialogs: np.ndarray,
+    workspace: np.ndarray,
+    database: np.ndarray,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    log: np.ndarray,
+    signals: np.ndarray,
+    goals: np.ndarray,
+    user_observations: np.ndarray,
+    system_observations: np.ndarray,
+    command: int,
+) -> None:
+    """Start or move each dialog, let compiled partners speak until someone else is due, and observe."""
+    work, db = workspace[0], database[0]
+    for place in range(len(rows)):
+        index = rows[place]
+        d = dialogs[index]
+        if not command & KEEP_SIGNALS:
+            clear(signals[index])
+        moving = has(command, due(d))
+        if command & START or (command & START_ENDED and not d.running):
+            dialog.start(dialogs, index, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
+            moving = False
+        while d.running and (moving or (command & RUN_SCRIPTS and work.rules.script[due(d)])):
+            if not moving:
+                choose_action(d, work.rules, due(d), actions[index, due(d)])
+            exchange = _exchange(log, index, d)
+            dialog.begin(exchange)
+            dialog.speak(d, work, db, actions[index, due(d)], exchange)
+            dialog.commit(d, work, db, exchange)
+            transmit(d, work.rules, db, due(d), exchange)
+            dialog.hear(d, work, db, exchange)
+            _add_payments(exchange, signals[index])
+            moving = False
+        _report(d, signals[index])
+        if len(user_observations):
+            observations.observe_user(d, user_observations[index])
+        if len(system_observations):
+            observations.observe_system(d, system_observations[index])
+
+
+@rule
+def _load(utterance: Utterance, acts: np.ndarray, first: int, last: int) -> None:
+    utterance.count = last - first
+    for index in range(first, last):
+        utterance.acts[index - first] = acts[index]
+
+
+@kernel(
+    *_STATE,
+    *_EXCHANGES,
+    array(ACT),
+    array(np.int64),
+    array(bool),
+    int64,
+    purpose="the rules for outside acts",
+)
+def relay(
+    dialogs: np.ndarray,
+    workspace: np.ndarray,
+    database: np.ndarray,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    log: np.ndarray,
+    signals: np.ndarray,
+    acts: np.ndarray,
+    offsets: np.ndarray,
+    ended: np.ndarray,
+    stages: int,
+) -> None:
+    """Some of the steps of one utterance in each dialog, with acts from outside in place of the others."""
+    work, db = workspace[0], database[0]
+    for place in range(len(rows)):
+        index = rows[place]
+        d = dialogs[index]
+        exchange = _exchange(log, index, d)
+        if stages & (SPEAK_ACTIONS | SAY_ACTS):
+            dialog.begin(exchange)
+            if stages & SAY_ACTS:
+                _load(exchange.said, acts, offsets[place], offsets[place + 1])
+                exchange.ended = ended[place] and due(d) == USER
+                if due(d) != USER:
+                    identify_rows(d, db, exchange.said)
+            else:
+                if work.rules.script[due(d)]:
+                    choose_action(d, work.rules, due(d), actions[index, due(d)])
+                dialog.speak(d, work, db, actions[index, due(d)], exchange)
+            dialog.commit(d, work, db, exchange)
+        if stages & TRANSMIT:
+            transmit(d, work.rules, db, due(d), exchange)
+        if stages & REPLACE_HEARD:
+            _load(exchange.heard, acts, offsets[place], offsets[place + 1])
+            exchange.altered = True
+        if stages & HEAR:
+            dialog.hear(d, work, db, exchange)
+            _add_payments(exchange, signals[index])
+            _report(d, signals[index])
+
+
+@kernel(*_STATE, array(np.float64, 2))
+def score(
+    dialogs: np.ndarray, workspace: np.ndarray, database: np.ndarray, rows: np.ndarray, counts: np.ndarray
+) -> None:
+    for place in range(len(rows)):
+        count_scores(dialogs[rows[place]], database[0], workspace[0].matches, counts[place])
+
+
+@kernel(array(GOAL), array(MATCHES), array(DB), array(np.int64, 3))
+def count_matches(goals: np.ndarray, matches: np.ndarray, database: np.ndarray, counts: np.ndarray) -> None:
+    """How many rows meet each goal's first and final choice, by domain."""
+    for index in range(len(goals)):
+        goal = goals[index]
+        for domain in range(DOMAIN_COUNT):
+            if domain != TAXI and has(goal.domains, domain):
+                counts[index, domain, 0] = search(
+                    database[0], domain, goal.first_constraints, goal.first, matches[0]
+                )
+                counts[index, domain, 1] = search(
+                    database[0], domain, goal.constraints, goal.final, matches[0]
+                )
+
+
+def _pack(
+    values: np.ndarray, rows: np.ndarray, actions: np.ndarray, role: int, first: int, real: int
+) -> bool:
+    """Store a role's actions from `first` on. Returns whether all were bits, or finite if `real`."""
+    valid = True
+    for place in range(len(rows)):
+        words = actions[rows[place], role]
+        if first == 0:
+            clear(words)
+        start = 0
+        while start < values.shape[1]:
+            shift = (first + start) % WORD_BITS
+            chunk = values[place, start : start + WORD_BITS - shift]
+            word = 0
+            for index in range(len(chunk)):
+                value = chunk[index]
+                word |= bit(index) if value > 0.5 else 0
+                valid &= (value == 0) | (value == 1) | ((real != 0) & (value - value == 0))
+            words[(first + start) // WORD_BITS] |= wide(word) << shift
+            start += len(chunk)
+    return valid
+
+
+@cache
+def packer(dtype: np.dtype) -> Kernel:
+    signature = (array(dtype, 2, readonly=True), array(np.int64), _ACTIONS, int64, int64, int64)
+    return Kernel(_pack, signature, variant=dtype.name)

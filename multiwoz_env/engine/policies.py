@@ -1,0 +1,112 @@
+"""Finding a policy by its name, its checkpoint folder or `module:factory`."""
+
+import copy
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, reduce
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from multiwoz_env.errors import InputError, unknown
+from multiwoz_env.partners.scripts import SCRIPTS
+
+_FACTORY = re.compile(r"([\w.]+):([\w.]+)")
+
+
+@dataclass(frozen=True)
+class Script:
+    """A compiled partner."""
+
+    code: int
+
+
+@dataclass(frozen=True)
+class Speakers:
+    """Objects with `reset` and `respond`. Each dialog of a batch has its own."""
+
+    first: Any
+    factory: Callable[[], Any] | None = None
+
+    def make(self, count: int) -> list[Any]:
+        return [self.first] + [
+            self.factory() if self.factory else copy.deepcopy(self.first) for _ in range(count - 1)
+        ]
+
+
+Policy = Script | Speakers | Callable[[Any], Any]
+
+
+@cache
+def _registered(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=f"multiwoz_env.{group}")}
+
+
+def policy_names(role: str) -> list[str]:
+    """The compiled partners, and what packages register under the entry point `multiwoz_env.{role}s`."""
+    return [*SCRIPTS[role], *_registered(f"{role}s")]
+
+
+def load_plugin(point: EntryPoint) -> Any:
+    try:
+        return point.load()
+    except ModuleNotFoundError as error:
+        extra = ",".join(point.extras)
+        raise InputError(
+            f"{point.name!r} needs the package {error.name}; in the checkout, run: pip install '.[{extra}]'"
+        ) from None
+
+
+def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
+    # A console script does not have the working folder on its path, where a user's own module usually is.
+    if os.getcwd() not in sys.path and "" not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        factory: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError, TypeError) as error:
+        raise InputError(f"cannot load {module}:{attribute}: {error}") from None
+    if not callable(factory):
+        raise InputError(f"{module}:{attribute} must be a function or class that makes a policy")
+    return factory
+
+
+def _as_policy(made: Any, factory: Callable[[], Any] | None = None) -> Policy:
+    if hasattr(made, "respond"):
+        if not hasattr(made, "reset"):
+            raise InputError(f"{type(made).__name__} has respond() but no reset()")
+        return Speakers(made, factory)
+    if isinstance(made, Script | Speakers) or callable(made):
+        return made
+    raise InputError(
+        "a policy is a name, a checkpoint folder, 'module:factory', a callable from observations to actions, "
+        f"or an object with reset() and respond(); not {type(made).__name__}"
+    )
+
+
+def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
+    """A registered loader is called as `loader(name or folder, role, track)`."""
+    if isinstance(spec, type):
+        return _as_policy(spec(), spec)
+    if not isinstance(spec, str | os.PathLike):
+        return _as_policy(spec)
+    if isinstance(spec, str):
+        if spec in SCRIPTS[role]:
+            return Script(SCRIPTS[role][spec])
+        if spec in _registered(f"{role}s"):
+            return _as_policy(load_plugin(_registered(f"{role}s")[spec])(spec, role, track))
+        if parts := _FACTORY.fullmatch(spec):
+            factory = _import_factory(*parts.groups())
+            return _as_policy(factory(), factory)
+    if os.path.isdir(spec):
+        return _as_policy(load_plugin(_registered("loaders")["checkpoint"])(Path(spec), role, track))
+    raise unknown(f"{role} policy", os.fspath(spec), policy_names(role))
+
+
+def gating_of(policy: Policy | None) -> dict[str, bool]:
+    """The option that a system policy asks for with a `gated` attribute, since it was trained so."""
+    gated = getattr(policy.first if isinstance(policy, Speakers) else policy, "gated", None)
+    return {} if gated is None else {"gated": gated}

@@ -1,0 +1,130 @@
+"""Replaying corpus dialogs through the core, which gives the pairs that policies are cloned from."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env.codes import DOMAIN_COUNT, SYSTEM, USER
+from multiwoz_env.core.observations import OBSERVATION_LAYOUT
+from multiwoz_env.corpus.reader import CorpusDialog
+from multiwoz_env.engine.game import Game
+from multiwoz_env.engine.kernels import START
+from multiwoz_env.engine.options import MAX_DIALOGS, MAX_TURNS, Options, check_count
+from multiwoz_env.engine.policies import load_policy
+from multiwoz_env.engine.suites import encode_goals
+from multiwoz_env.engine.world import World, load_world
+from multiwoz_env.errors import InputError
+from multiwoz_env.files import PathLike
+from multiwoz_env.goals import encode_goal
+from multiwoz_env.ontology import DOMAINS, ROLES, SYSTEM_AGENTS, find_slot
+
+_BATCH = 2048
+_AGENT_DOMAINS = [DOMAINS.index(agent.removesuffix("_0")) for agent in SYSTEM_AGENTS[1:]]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """What each side observed and did, as uint8 arrays with a line per turn."""
+
+    dialog: np.ndarray  # which dialog the turn is from (int64)
+    user_observations: np.ndarray
+    user_actions: np.ndarray
+    system_observations: np.ndarray
+    system_actions: np.ndarray
+    involved: np.ndarray  # a column per system agent; the general agent always is
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+def _play_turn(game: Game, rows: np.ndarray, first_dialog: int, utter: Any) -> Pairs:
+    """Play one turn with `utter(role)`. The actions are read back from what each side then observes."""
+    user_observations = game.observe(USER, rows)
+    utter(USER)
+    system_observations = game.observe(SYSTEM, rows)
+    domains = game.records["system"]["involved"][rows, None] >> np.arange(DOMAIN_COUNT) & 1
+    utter(SYSTEM)
+    layout = OBSERVATION_LAYOUT["system"]
+    arrays = (
+        user_observations,
+        np.hstack(
+            [system_observations[:, layout["user_acts"]], system_observations[:, layout["user_ended"]]]
+        ),
+        system_observations,
+        game.observe(SYSTEM, rows)[:, layout["system_acts"]],
+        np.hstack([np.ones((len(rows), 1)), domains[:, _AGENT_DOMAINS]]),
+    )
+    return Pairs(rows + first_dialog, *(array.astype(np.uint8) for array in arrays))
+
+
+def _goal_as_pursued(dialog: CorpusDialog) -> dict[str, Any]:
+    """The goal in order of first mention, without the constraints that the user's labels never give."""
+    acts = [act for turn in dialog.turns if turn.speaker == "user" for act in turn.acts]
+    told = {(domain, slot) for domain, intent, slot, _ in acts if intent == "inform"}
+    return {
+        domain: {
+            part: slots
+            if part == "reqt"
+            else {k: v for k, v in slots.items() if (domain, find_slot(domain, k)) in told}
+            for part, slots in dialog.goal[domain].items()
+        }
+        for domain in dict.fromkeys(act[0] for act in acts)
+        if domain in dialog.goal
+    }
+
+
+def _replayable(dialogs: Sequence[CorpusDialog], world: World) -> list[tuple[CorpusDialog, dict[str, Any]]]:
+    kept, problems = [], []
+    for dialog in dialogs:
+        goal = _goal_as_pursued(dialog)
+        try:
+            encode_goal(goal, world.codec, {}, 0)
+            if not 2 <= len(dialog.turns) <= 2 * MAX_TURNS:
+                raise InputError(f"it must have from 1 to {MAX_TURNS} whole turns")
+            if any(turn.speaker != ROLES[number % 2] for number, turn in enumerate(dialog.turns)):
+                raise InputError("user and system do not speak in turn")
+            kept.append((dialog, goal))
+        except InputError as error:
+            problems.append(f"dialog {dialog.id}: {error}")
+    if not kept:
+        raise InputError(f"no dialog can be replayed; {problems[0] if problems else 'the corpus is empty'}")
+    if problems:
+        warnings.warn(f"left out {len(problems)} of {len(dialogs)} dialogs; {problems[0]}", stacklevel=3)
+    return kept
+
+
+def replay_corpus(dialogs: Sequence[CorpusDialog], database: PathLike | None = None) -> Pairs:
+    world = load_world(database)
+    kept = _replayable(dialogs, world)
+    parts = []
+    for first in range(0, len(kept), _BATCH):
+        batch = kept[first : first + _BATCH]
+        game = Game(len(batch), Options(max_turns=MAX_TURNS), world=world)
+        game.set_rules(replay=True)
+        game.seed(0, first)
+        game.play(
+            START, goals=encode_goals([(dialog.id, goal) for dialog, goal in batch], world, playable=False)
+        )
+        lengths = np.array([len(dialog.turns) // 2 for dialog, _ in batch])
+        for turn in range(lengths.max()):
+            rows = np.flatnonzero(lengths > turn)
+            spoken = [[batch[row][0].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
+            last = lengths[rows] == turn + 1
+            parts.append(_play_turn(game, rows, first, lambda role: game.say(rows, spoken[role], last)))  # noqa: B023
+    return Pairs.joined(parts)
+
+
+def demonstrations(dialogs: int, seed: int = 0, **options: Any) -> Pairs:
+    """The pairs of the agenda user and the rule system, on fresh goals."""
+    check_count("dialogs", dialogs, MAX_DIALOGS)
+    game = Game(dialogs, Options.of(**options), load_policy("agenda", "user"), load_policy("rule", "system"))
+    game.seed(seed)
+    game.play(START)
+    parts = []
+    while len(rows := game.rows_due(USER)):
+        parts.append(_play_turn(game, rows, 0, lambda _: game.let_script_speak(rows)))
+    return Pairs.joined(parts)

@@ -1,0 +1,141 @@
+"""Lists of goals: the frozen benchmark, a user's file, or goals given in code."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env import codes
+from multiwoz_env.codec import Strings
+from multiwoz_env.core.search import MATCHES
+from multiwoz_env.corpus.reader import is_corpus, parse_corpus, read_corpus
+from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.engine import kernels
+from multiwoz_env.engine.world import World
+from multiwoz_env.errors import InputError, located
+from multiwoz_env.files import read_records
+from multiwoz_env.goals import decode_goal, encode_goal
+from multiwoz_env.ontology import DOMAINS
+
+BENCHMARK_FILE = DATA_FOLDER / "benchmark.jsonl"
+MAX_GOALS = 1_000_000
+# Only these have an act that tells the user to fall back.
+_MAY_FAIL = codes.ANY_SEARCH_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.VENUE_DOMAINS]) | (
+    codes.ANY_DETAIL_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.HOTEL_AND_RESTAURANT])
+)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Goal records, and by their `position` the strings of each that the database does not know."""
+
+    records: np.ndarray
+    strings: Sequence[Strings]
+    world: World
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def part(self, start: int, stop: int) -> "Suite":
+        return Suite(self.records[start:stop], self.strings, self.world)
+
+    def repeated(self, times: int) -> "Suite":
+        return Suite(np.repeat(self.records, times), self.strings, self.world)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal goals, however their file spelt them."""
+        digest = hashlib.sha256()
+        for record in self.records:
+            goal = decode_goal(record, self.world.codec, self.strings[record["position"]])
+            digest.update(json.dumps(goal).encode())
+        return digest.hexdigest()[:16]
+
+
+def encode_goals(goals: Sequence[tuple[str, Any]], world: World, *, playable: bool = True) -> Suite:
+    """Encode (place, goal) pairs. Unless `playable` is off, a goal that cannot be met is refused."""
+    if len(goals) > MAX_GOALS:
+        raise InputError(f"{len(goals)} goals are over the limit of {MAX_GOALS}")
+    records = np.zeros(len(goals), codes.GOAL)
+    strings: list[Strings] = [{} for _ in goals]
+    for position, (place, goal) in enumerate(goals):
+        with located(place):
+            records[position] = encode_goal(goal, world.codec, strings[position], position)
+
+    counts = np.full((len(goals), len(DOMAINS), 2), -1)
+    kernels.count_matches.run(records, np.zeros(1, MATCHES), world.index, counts)
+    for domain, fields in enumerate(codes.SEARCH_FIELDS):
+        _drop_first_choice(records, counts[:, domain, 0] > 0, int(fields))
+    if playable:
+        unplayable = (
+            (counts[..., 1] == 0).any(axis=1)
+            | (records["size"] == 0)
+            | (records["differing"] & ~_MAY_FAIL != 0)
+        )
+        for position in np.flatnonzero(unplayable)[:1]:
+            goal = decode_goal(records[position], world.codec, strings[position])
+            raise InputError(f"{goals[position][0]}: {_why_unplayable(goal, counts[position, :, 1])}")
+    return Suite(records, strings, world)
+
+
+def _drop_first_choice(records: np.ndarray, chosen: np.ndarray, fields: int) -> None:
+    """A `fail_info` that rows do match would never fail."""
+    columns = fields >> np.arange(codes.CONSTRAINT_COUNT) & 1 == 1
+    np.copyto(records["first"], records["final"], where=chosen[:, None] & columns)
+    records["differing"][chosen] &= ~fields
+    records["first_constraints"][chosen] &= ~fields
+    records["first_constraints"][chosen] |= records["constraints"][chosen] & fields
+
+
+def _why_unplayable(goal: dict[str, Any], counts: np.ndarray) -> str:
+    if not goal:
+        return "the goal is empty"
+    for domain, parts in goal.items():
+        if counts[DOMAINS.index(domain)] == 0:
+            return f"no {domain} in the database meets {json.dumps(parts['info'])}"
+    return "only attractions, hotels and restaurants can have a `fail_info` or `fail_book`"
+
+
+def _read_goals(path: Path) -> list[tuple[str, Any]]:
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        dialogs = read_corpus(path)
+    else:
+        records = read_records(path)
+        values = [value for _, value in records]
+        corpus = values[0] if len(values) == 1 and is_corpus(values[0]) else values
+        if not is_corpus(corpus):
+            # A transcript's goal counts too, so that saved dialogs can be played again.
+            return [(place, v["goal"] if isinstance(v, dict) and "goal" in v else v) for place, v in records]
+        with located(path):
+            dialogs = parse_corpus(corpus)
+    return [(f"{path}: dialog {dialog.id}", dialog.goal) for dialog in dialogs]
+
+
+@lru_cache(maxsize=1)
+def _benchmark(world: World) -> Suite:
+    return encode_goals(
+        [(f"benchmark goal {n}", goal) for n, (_, goal) in enumerate(read_records(BENCHMARK_FILE), 1)], world
+    )
+
+
+def load_suite(goals: Any, world: World) -> Suite:
+    """The goals that the `goals` option names. "generated" has none: each dialog makes its own."""
+    if isinstance(goals, str) and goals in ("generated", "benchmark"):
+        return _benchmark(world) if goals == "benchmark" else Suite(np.zeros(0, codes.GOAL), [], world)
+    if isinstance(goals, str | os.PathLike):
+        if not os.path.exists(goals):
+            raise InputError(
+                f"goals {os.fspath(goals)!r} is not 'generated', 'benchmark' or a file that exists"
+            )
+        return encode_goals(_read_goals(Path(goals)), world)
+    if isinstance(goals, Mapping):
+        return encode_goals([("goal", goals)], world)
+    if isinstance(goals, list | tuple) and goals:
+        return encode_goals([(f"goal {number}", goal) for number, goal in enumerate(goals, 1)], world)
+    raise InputError("goals must be 'generated', 'benchmark', a path, or one or more goals")

@@ -1,0 +1,160 @@
+"""Transcripts: writing one from a recorded dialog, and scoring any by playing it through the core."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env.codec import checked_acts
+from multiwoz_env.engine.kernels import START
+from multiwoz_env.engine.options import MAX_TURNS, Options
+from multiwoz_env.engine.scores import dialog_scores
+from multiwoz_env.engine.suites import encode_goals
+from multiwoz_env.engine.talk import BOOKED_DOMAINS, Talk
+from multiwoz_env.engine.world import World, load_world
+from multiwoz_env.errors import InputError, located, unknown
+from multiwoz_env.files import PathLike
+from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, ROLES, Act, find_slot, squeezed
+from multiwoz_env.spelling import as_text
+from multiwoz_env.versions import RULES_VERSION
+
+TRANSCRIPT_FORMAT = 0
+ROW_KEYS = {"hotel": ("name",), "restaurant": ("name",), "train": ("id", "day", "depart", "leave")}
+_BATCH = 512
+
+
+def transcript(talk: Talk, row: int) -> dict[str, Any]:
+    goal = talk.goal(row)
+    turns = []
+    for number in range(talk.records["utterances"][row]):
+        said, heard = talk.acts(row, number, "said"), talk.acts(row, number, "heard")
+        turn: dict[str, Any] = {"speaker": ROLES[number % 2], "acts": list(map(list, said))}
+        if heard != said:
+            turn["heard"] = list(map(list, heard))
+        if talk.log["ended"][row, number]:
+            turn["end"] = True
+        turns.append(turn)
+    booked = {}
+    for domain, (position, details) in talk.ledger(row).items():
+        booked_row = talk.world.codec.row(domain, position)
+        booked[domain] = {slot: booked_row[slot] for slot in ROW_KEYS[domain]} | details
+    return {
+        "format": TRANSCRIPT_FORMAT,
+        "rules_version": RULES_VERSION,
+        "goal": goal,
+        "turns": turns,
+        "booked": booked,
+    }
+
+
+@dataclass
+class _Parsed:
+    goal: Any
+    utterances: list[tuple[list[Act], list[Act]]]  # said and heard, user and system in turn
+    booked: dict[str, tuple[int, dict[str, str]]] | None
+
+
+def _keys(value: Any, what: str, *required: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{what} must be a JSON object, not {type(value).__name__}")
+    entries = {squeezed(key): item for key, item in value.items()}
+    for key in required:
+        if key not in entries:
+            raise InputError(f"{what} has no {key!r}")
+    return entries
+
+
+def _parse_turns(turns: Any) -> list[tuple[list[Act], list[Act]]]:
+    if not isinstance(turns, list | tuple):
+        raise InputError(f"turns must be a list, not {type(turns).__name__}")
+    utterances: list[tuple[list[Act], list[Act]]] = []
+    for number, raw in enumerate(turns, 1):
+        with located(f"turn {number}"):
+            turn = _keys(raw, "the turn", "speaker", "acts")
+            if squeezed(turn["speaker"]) not in ROLES:
+                raise unknown("speaker", turn["speaker"], ROLES)
+            if squeezed(turn["speaker"]) != ROLES[len(utterances) % 2]:
+                utterances.append(([], []))
+            said = checked_acts(turn["acts"])
+            utterances.append((said, checked_acts(turn["heard"]) if "heard" in turn else said))
+        if len(utterances) > 2 * MAX_TURNS:
+            raise InputError(f"the dialog is over the limit of {MAX_TURNS} turns")
+    return utterances
+
+
+def _parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str, str]]:
+    wanted = (*ROW_KEYS[domain], *BOOKING_SLOTS[domain])
+    values = {
+        slot: as_text("none" if value is None else value)
+        for key, value in _keys(entry, "the booking").items()
+        if (slot := find_slot(domain, key)) is not None and slot in wanted
+    }
+    key = {slot: values.pop(slot) for slot in ROW_KEYS[domain] if slot in values}
+    positions = world.codec.positions_with(domain, key) if key else []
+    if not positions or (len(positions) > 1 and len(key) < len(ROW_KEYS[domain])):
+        problem = "several rows have" if positions else "no row has"
+        raise InputError(f"{problem} {key}; a booked {domain} is given by its {', '.join(ROW_KEYS[domain])}")
+    return positions[0], values
+
+
+def _parse(value: Any, world: World) -> _Parsed:
+    entries = _keys(value, "the transcript", "goal", "turns")
+    version = entries.get("format")
+    if isinstance(version, int) and version > TRANSCRIPT_FORMAT:
+        raise InputError(
+            f"transcript format {version} is newer than this release reads; upgrade multiwoz_env"
+        )
+    parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), None)
+    if entries.get("booked") is not None:
+        parsed.booked = {}
+        for domain, entry in _keys(entries["booked"], "booked").items():
+            with located(f"booked {domain}"):
+                if domain not in DOMAINS:
+                    raise unknown("domain", domain, DOMAINS)
+                if domain in BOOKED_DOMAINS and entry:
+                    parsed.booked[domain] = _parse_booking(domain, entry, world)
+    return parsed
+
+
+def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
+    lengths = np.array([len(dialog.utterances) for dialog in dialogs])
+    options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
+    talk = Talk(len(dialogs), options, record=True, world=world)
+    goals = [(f"{place}: goal", dialog.goal) for place, dialog in zip(places, dialogs, strict=True)]
+    talk.seed(0)
+    talk.play(START, goals=encode_goals(goals, world, playable=False))
+    for number in range(lengths.max()):
+        rows = np.flatnonzero(lengths > number)
+        said, heard = zip(*(dialogs[row].utterances[number] for row in rows), strict=True)
+        if said == heard:
+            talk.say(rows, said)
+        else:
+            talk.speak(rows, said)
+            talk.hear(rows, heard)
+    for row, dialog in enumerate(dialogs):
+        if dialog.booked is not None:
+            for domain in BOOKED_DOMAINS:
+                talk.set_ledger(row, domain, *dialog.booked.get(domain, (None, {})))
+    return talk.counts()
+
+
+def count_transcripts(records: Sequence[tuple[str, Any]], world: World) -> np.ndarray:
+    """The core's counts for (place, transcript) pairs."""
+    counts = []
+    for start in range(0, len(records), _BATCH):
+        places, dialogs = [], []
+        for place, value in records[start : start + _BATCH]:
+            with located(place):
+                dialogs.append(_parse(value, world))
+            places.append(place)
+        counts.append(_replay(places, dialogs, world))
+    return np.concatenate(counts)
+
+
+def score_transcripts(transcripts: Sequence[Any], database: PathLike | None = None) -> list[dict[str, Any]]:
+    """Both kinds of score for each transcript, whichever system it came from."""
+    if not isinstance(transcripts, list | tuple):
+        raise InputError(f"expected a list of transcripts, not {type(transcripts).__name__}")
+    records = [(f"transcript {number}", value) for number, value in enumerate(transcripts, 1)]
+    return dialog_scores(count_transcripts(records, load_world(database))) if records else []

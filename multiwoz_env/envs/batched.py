@@ -1,0 +1,98 @@
+"""The nine-player game over many dialogs at once, for trainers that keep their own batches."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from multiwoz_env.codes import AGENT_COUNT, SYSTEM, USER
+from multiwoz_env.core.state import REWARD_PARTS
+from multiwoz_env.engine.kernels import (
+    KEEP_SIGNALS,
+    MOVE_SYSTEM,
+    MOVE_USER,
+    START,
+    STRICT_SUCCESS,
+    SUCCESS,
+    SYSTEM_DUE,
+    TERMINATED,
+    TRUNCATED,
+    USER_DUE,
+)
+from multiwoz_env.engine.options import MAX_DIALOGS, check_count, check_flag
+from multiwoz_env.envs.shell import OVER, Shell
+from multiwoz_env.errors import ResetNeeded
+from multiwoz_env.ontology import AGENTS, USER_AGENT
+
+ByAgent = dict[str, Any]
+
+
+class BatchedEnv(Shell):
+    """As `parallel_env`, with a batch axis on every array. A dialog that ends restarts in the same step.
+
+    Beside each agent's `active`, a step's infos hold `reward_parts`, and of the dialogs that just `ended`
+    (their rows) the `final_obs`, `success` and `strict_success`. Spaces are those of one dialog.
+    """
+
+    def __init__(self, num_envs: int, copy: bool = True, **options: Any) -> None:
+        check_count("num_envs", num_envs, MAX_DIALOGS)
+        check_flag("copy", copy)
+        self._set_up(AGENTS, num_envs, options, {})
+        self.num_envs = num_envs
+        self.possible_agents, self.agents = list(AGENTS), list(AGENTS)
+        self._buffers = None if copy else self._new_observations()
+        self._due: list[int] = []
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self._interface.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self._interface.action_spaces[agent]
+
+    def _new_observations(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.game.new_observations(USER), self.game.new_observations(SYSTEM)
+
+    def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        user, system = self._buffers or self._new_observations()
+        self._start(seed, options, user, system)
+        return self._interface.observations(user, system), self._activity()
+
+    def _activity(self) -> ByAgent:
+        user, system = self.game.signals[:, USER_DUE : SYSTEM_DUE + 1].T.astype(np.int8, order="C")
+        users_due = np.count_nonzero(user)
+        self._due = [USER] if users_due == self.num_envs else [USER, SYSTEM] if users_due else [SYSTEM]
+        return {agent: {"active": user if agent == USER_AGENT else system} for agent in AGENTS}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """`actions["system"]`, 172 bits a dialog, may stand in for the eight system agents' actions."""
+        if not self._due:
+            raise ResetNeeded(OVER)
+        for role in self._due:
+            self._interface.hold_side(self.game, role, actions)
+        user, system = self._buffers or self._new_observations()
+        self.game.play(MOVE_USER | MOVE_SYSTEM, user, system)
+        if self.render_mode == "human":
+            self.render()
+        signals = self.game.signals.T.copy()
+        terminated, truncated = signals[TERMINATED] > 0, signals[TRUNCATED] > 0
+        (ended,) = (terminated | truncated).nonzero()
+        infos = {
+            "reward_parts": dict(zip(REWARD_PARTS, signals[AGENT_COUNT:], strict=False)),
+            "ended": ended,
+            "final_obs": self._interface.observations(user.take(ended, 0), system.take(ended, 0)),
+            "success": signals[SUCCESS][ended] > 0,
+            "strict_success": signals[STRICT_SUCCESS][ended] > 0,
+        }
+        if len(ended):
+            self.game.play(START | KEEP_SIGNALS, user, system, ended)
+        return (
+            self._interface.observations(user, system),
+            dict(zip(AGENTS, signals, strict=False)),
+            dict.fromkeys(AGENTS, terminated),
+            dict.fromkeys(AGENTS, truncated),
+            self._activity() | infos,
+        )
+
+
+def batched_env(num_envs: int, **options: Any) -> BatchedEnv:
+    return BatchedEnv(num_envs, **options)

@@ -1,0 +1,164 @@
+"""How agents see and act: their spaces, their observations, and the check of their actions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.core.observations import FEATURES, OBSERVATION_SIZES
+from multiwoz_env.engine.dialogs import PACKED_DTYPES, Dialogs, numeric_array
+from multiwoz_env.engine.options import Options, check_choice, check_flag
+from multiwoz_env.errors import InputError, unknown
+from multiwoz_env.ontology import ACTS, SYSTEM_ACTS, SYSTEM_AGENTS, USER_AGENT
+
+RENDER_MODES = ("ansi", "human")
+WHOLE_SYSTEM = "system"
+"""The eight system agents as one, with their 172 actions in a row."""
+
+_ACTION_COUNTS = {agent: len(acts) for agent, acts in ACTS.items()} | {WHOLE_SYSTEM: len(SYSTEM_ACTS)}
+_SYSTEM_COUNTS = tuple(_ACTION_COUNTS[agent] for agent in SYSTEM_AGENTS)
+_STARTS = dict(zip(SYSTEM_AGENTS, accumulate(_SYSTEM_COUNTS, initial=0), strict=False))
+ACTION_SLICES = {agent: slice(start, start + _ACTION_COUNTS[agent]) for agent, start in _STARTS.items()}
+"""Where each system agent's actions stand among the 172."""
+
+_system_actions = itemgetter(*SYSTEM_AGENTS)
+
+
+def role_of(agent: str) -> int:
+    return USER if agent == USER_AGENT else SYSTEM
+
+
+def bits_space(size: int) -> spaces.Box:
+    return spaces.Box(0, 1, (size,), np.float32)
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """The options that change how the game looks, and not what is played."""
+
+    action_type: str = "multibinary"
+    pad: bool = False
+    private_observations: bool = False
+    render_mode: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("action_type", self.action_type, ("multibinary", "multidiscrete", "box"))
+        check_flag("pad", self.pad)
+        check_flag("private_observations", self.private_observations)
+        if self.render_mode is not None:
+            check_choice("render_mode", self.render_mode, RENDER_MODES)
+
+
+def split_options(given: dict[str, Any]) -> tuple[Options, Presentation]:
+    shown = [field.name for field in fields(Presentation)]
+    known = [*shown, *(field.name for field in fields(Options))]
+    for name in given:
+        if name not in known:
+            raise unknown("option", name, known)
+    options = Options.of(**{name: value for name, value in given.items() if name not in shown})
+    return options, Presentation(**{name: value for name, value in given.items() if name in shown})
+
+
+def _own_features(agent: str) -> np.ndarray:
+    shown = (agent.removesuffix("_0"), "user_ended", "due")
+    return np.array(
+        [name.startswith(shown) for block in FEATURES["system"].values() for name in block], np.float32
+    )
+
+
+class Interface:
+    """For one dialog, or with `batch=(size,)` for many."""
+
+    def __init__(
+        self, agents: tuple[str, ...], presentation: Presentation, batch: tuple[int, ...] = ()
+    ) -> None:
+        if presentation.private_observations and len(agents) == 1:
+            raise InputError("private_observations is for envs in which the domain agents play apart")
+        self.agents, self._batch = agents, batch
+        self._known = {*agents, WHOLE_SYSTEM} if SYSTEM_AGENTS[0] in agents else set(agents)
+        self._real = presentation.action_type == "box"
+        self._padded = presentation.pad and len(agents) > 1
+        self._masks = {}
+        if presentation.private_observations:
+            self._masks = {agent: _own_features(agent) for agent in SYSTEM_AGENTS[1:]}
+        self._widths = dict(_ACTION_COUNTS)
+        sizes = {agent: OBSERVATION_SIZES[role_of(agent)] for agent in agents}
+        if self._padded:
+            self._widths |= dict.fromkeys(agents, max(_ACTION_COUNTS[agent] for agent in agents))
+            sizes = dict.fromkeys(agents, max(sizes.values()) + len(agents))
+        self.observation_spaces = {agent: bits_space(size) for agent, size in sizes.items()}
+        make_space: Any = {
+            "multibinary": spaces.MultiBinary,
+            "multidiscrete": lambda width: spaces.MultiDiscrete([2] * width),
+            "box": bits_space,
+        }[presentation.action_type]
+        self.action_spaces = {agent: make_space(self._widths[agent]) for agent in agents}
+
+    def observations(self, user: np.ndarray | None, system: np.ndarray) -> dict[str, np.ndarray]:
+        """Each agent's observation. Unless padded or private, the system agents share one array."""
+        observations = dict.fromkeys(self.agents, system)
+        if user is not None:
+            observations[USER_AGENT] = user
+        for agent, mask in self._masks.items():
+            observations[agent] = system * mask
+        if self._padded:
+            for index, (agent, bits) in enumerate(observations.items()):
+                padded = np.zeros((*bits.shape[:-1], *self.observation_spaces[agent].shape), np.float32)
+                padded[..., : bits.shape[-1]] = bits
+                padded[..., index - len(self.agents)] = 1
+                observations[agent] = padded
+        return observations
+
+    def checked(self, agent: str, action: Any) -> np.ndarray:
+        """An agent's action without its padding, with a line per dialog."""
+        values = numeric_array(action, (*self._batch, self._widths[agent]), agent)
+        if self._padded:
+            values = np.ascontiguousarray(values[..., : _ACTION_COUNTS[agent]])
+        return values if self._batch else values[None]
+
+    def hold(self, game: Dialogs, agent: str, action: Any) -> None:
+        """Hand one agent's action to the game. The system agents must come in their order."""
+        values = self.checked(agent, action)
+        if not game.set_actions(role_of(agent), values, game.all_rows, _STARTS.get(agent, 0), self._real):
+            raise InputError(
+                f"the action of {agent} must hold only {'finite numbers' if self._real else '0 and 1'}"
+            )
+
+    def hold_side(self, game: Dialogs, role: int, actions: Any) -> None:
+        """Hand the actions of the side that is due to the game."""
+        if type(actions) is not dict and not isinstance(actions, Mapping):
+            raise InputError(f"actions must be a dict by agent, not {type(actions).__name__}")
+        if not self._known.issuperset(actions):
+            raise unknown("agent", next(agent for agent in actions if agent not in self._known), self.agents)
+        agents = (
+            (USER_AGENT,) if role == USER else (WHOLE_SYSTEM,) if WHOLE_SYSTEM in actions else SYSTEM_AGENTS
+        )
+        if (
+            agents is SYSTEM_AGENTS
+            and not (self._batch or self._padded)
+            and self._hold_at_once(game, actions)
+        ):
+            return
+        for agent in agents:
+            if agent not in actions:
+                raise InputError(f"the action of {agent} is missing, and it is due")
+            self.hold(game, agent, actions[agent])
+
+    def _hold_at_once(self, game: Dialogs, actions: Any) -> bool:
+        """Eight small arrays cost less joined than one by one. In doubt, `hold` takes over and says why."""
+        try:
+            parts = _system_actions(actions)
+            values = np.concatenate(parts)
+        except (KeyError, ValueError, TypeError, RuntimeError):
+            return False
+        return (
+            values.ndim == 1
+            and values.dtype in PACKED_DTYPES
+            and tuple(map(len, parts)) == _SYSTEM_COUNTS
+            and game.set_actions(SYSTEM, values[None], game.all_rows, 0, self._real)
+        )

@@ -1,0 +1,106 @@
+"""PettingZoo's parallel API: nine players, or the eight system agents against a user."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.core.observations import OBSERVATION_SIZES
+from multiwoz_env.engine.dialogs import UNOBSERVED
+from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, SYSTEM_DUE, TERMINATED, TRUNCATED, USER_DUE
+from multiwoz_env.envs.interface import RENDER_MODES
+from multiwoz_env.envs.shell import OVER, Shell
+from multiwoz_env.errors import ResetNeeded, unknown
+from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
+
+_USER_SHAPE, _SYSTEM_SHAPE = ((1, size) for size in OBSERVATION_SIZES)
+ByAgent = dict[str, Any]
+
+
+class DialogParallelEnv(Shell, ParallelEnv):
+    """The user speaks, then the eight answer at once. With a partner as `user`, a step is a whole turn."""
+
+    metadata = {"name": "multiwoz_v0", "render_modes": list(RENDER_MODES), "is_parallelizable": False}  # noqa: RUF012
+
+    def __init__(self, partners: dict[str, Any], options: dict[str, Any]) -> None:
+        agents = SYSTEM_AGENTS if partners else AGENTS
+        self._set_up(agents, None, options, partners)
+        self.possible_agents = list(agents)
+        self.agents = []
+        self.observation_spaces = self._interface.observation_spaces  # type: ignore[assignment]
+        self.action_spaces = self._interface.action_spaces
+        self._user_plays = not partners
+        self._flags = (dict.fromkeys(agents, False), dict.fromkeys(agents, True))
+        self._due = USER
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        self.check_agent(agent)
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        self.check_agent(agent)
+        return self.action_spaces[agent]
+
+    def check_agent(self, agent: str) -> None:
+        if agent not in self.action_spaces:
+            raise unknown("agent", agent, self.possible_agents)
+
+    def check_action(self, agent: str, action: Any) -> None:
+        """Raise `InputError` unless `step` would take this action."""
+        self._interface.hold(self.game, agent, action)
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        user = np.empty(_USER_SHAPE, np.float32) if self._user_plays else UNOBSERVED
+        system = np.empty(_SYSTEM_SHAPE, np.float32)
+        self._start(seed, options, user, system)
+        self.agents = self.possible_agents[:]
+        observations, _, _, _, infos = self._results(user, system)
+        return observations, infos
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        if not self.agents:
+            raise ResetNeeded(OVER)
+        self._interface.hold_side(self.game, self._due, actions)
+        user = np.empty(_USER_SHAPE, np.float32) if self._user_plays else UNOBSERVED
+        system = np.empty(_SYSTEM_SHAPE, np.float32)
+        self.game.advance(1 << self._due, user, system)
+        if self.render_mode == "human":
+            self.render()
+        return self._results(user, system)
+
+    def _results(
+        self, user: np.ndarray, system: np.ndarray
+    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        signals = self.game.signals.tolist()[0]
+        terminated, truncated = signals[TERMINATED] > 0, signals[TRUNCATED] > 0
+        if terminated or truncated:
+            self.agents = []
+        self._due = SYSTEM if signals[SYSTEM_DUE] else USER
+        info = {
+            "active": self._due,
+            "success": int(signals[SUCCESS]),
+            "strict_success": int(signals[STRICT_SUCCESS]),
+        }
+        infos = {agent: info.copy() for agent in self.possible_agents}
+        if self._user_plays:
+            infos[USER_AGENT]["active"] = int(signals[USER_DUE])
+            observations = self._interface.observations(user[0], system[0])
+            rewards = dict(zip(AGENTS, signals))  # noqa: B905 (the rewards come first)
+        else:
+            observations = self._interface.observations(None, system[0])
+            rewards = dict(zip(SYSTEM_AGENTS, signals[1:]))  # noqa: B905
+        return observations, rewards, self._flags[terminated].copy(), self._flags[truncated].copy(), infos
+
+
+def parallel_env(**options: Any) -> DialogParallelEnv:
+    """The nine-player game. Two steps make a turn; the action of an agent that is not due is ignored."""
+    return DialogParallelEnv({}, options)
+
+
+def system_parallel_env(user: Any = "agenda", **options: Any) -> DialogParallelEnv:
+    """The eight system agents against a user policy, one step per turn."""
+    return DialogParallelEnv({"user": user}, options)

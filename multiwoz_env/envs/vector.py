@@ -1,0 +1,109 @@
+"""Gymnasium's vector API, natively: one compiled call steps every dialog."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.engine.kernels import START, START_ENDED, STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
+from multiwoz_env.engine.options import MAX_DIALOGS, check_choice, check_count, check_flag
+from multiwoz_env.envs.shell import OVER
+from multiwoz_env.envs.single import METADATA, OneSided
+from multiwoz_env.errors import InputError, ResetNeeded
+
+_MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
+
+
+class _DialogVectorEnv(OneSided, VectorEnv):
+    """With `copy=False` each step overwrites the observations that the last one returned."""
+
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        copy: bool = True,
+        autoreset_mode: Any = AutoresetMode.NEXT_STEP,
+        **options: Any,
+    ) -> None:
+        check_count("num_envs", num_envs, MAX_DIALOGS)
+        check_flag("copy", copy)
+        check_choice("autoreset_mode", getattr(autoreset_mode, "value", autoreset_mode), _MODES)
+        self._take_side(num_envs, options)
+        self.num_envs = num_envs
+        self.metadata = METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
+        self._same_step = AutoresetMode(autoreset_mode) == AutoresetMode.SAME_STEP
+        self.single_observation_space = self._interface.observation_spaces[self._agent]
+        self.single_action_space = self._interface.action_spaces[self._agent]
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._buffer = None if copy else np.empty(self._shape, np.float32)
+        self._started = False
+
+    def _observations(self) -> np.ndarray:
+        return np.empty(self._shape, np.float32) if self._buffer is None else self._buffer
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        observations, rows = self._observations(), None
+        if isinstance(options, dict) and "reset_mask" in options:
+            if np.shape(options["reset_mask"]) != (self.num_envs,) or not self._started:
+                raise InputError(f"reset_mask needs {self.num_envs} flags, and a full reset before it")
+            rows = np.flatnonzero(options["reset_mask"])
+            observations[:] = self.game.observe(self.role)
+        self._start(seed, options, *self._both_sides(observations), rows)
+        super().reset(seed=seed if isinstance(seed, int) else None)
+        self._started = True
+        return observations, self._infos(np.zeros(self.num_envs, bool))
+
+    def _infos(self, ended: np.ndarray) -> dict[str, Any]:
+        success, strict = self.game.signals[:, SUCCESS] > 0, self.game.signals[:, STRICT_SUCCESS] > 0
+        verdicts = {
+            "is_success": success if self._verdict == SUCCESS else strict,
+            "success": success,
+            "strict_success": strict,
+        }
+        return verdicts | {"_is_success": ended, "_success": ended, "_strict_success": ended}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if not self._started:
+            raise ResetNeeded(OVER)
+        self._interface.hold(self.game, self._agent, actions)
+        observations, signals = self._observations(), self.game.signals
+        self.game.advance(1 << self.role | START_ENDED, *self._both_sides(observations))
+        rewards = signals[:, self._pay].copy()
+        terminated, truncated = signals[:, TERMINATED] > 0, signals[:, TRUNCATED] > 0
+        ended = terminated | truncated
+        infos = self._infos(ended)
+        if self.render_mode == "human":
+            self.render()
+        if self._same_step and len(rows := np.flatnonzero(ended)):
+            final = np.full(self.num_envs, None, object)
+            for row, observation in zip(rows.tolist(), observations[rows], strict=True):
+                final[row] = observation
+            infos |= {
+                "final_obs": final,
+                "_final_obs": ended,
+                "final_info": dict(infos),
+                "_final_info": ended,
+            }
+            self.game.advance(START, *self._both_sides(observations), rows)
+        return observations, rewards, terminated, truncated, infos
+
+    def render(self, mode: str | None = None) -> Any:
+        text = super().render(mode)
+        return None if text is None else (text,)
+
+    def close(self, **options: Any) -> None:
+        VectorEnv.close(self, **options)
+
+
+class SystemVectorEnv(_DialogVectorEnv):
+    role = SYSTEM
+
+
+class UserVectorEnv(_DialogVectorEnv):
+    role = USER

@@ -1,0 +1,132 @@
+"""Playing one user against one system on a suite of goals."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env.core.scores import DOMAINS
+from multiwoz_env.engine.game import Game
+from multiwoz_env.engine.kernels import START
+from multiwoz_env.engine.options import Options, check_count
+from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_policy
+from multiwoz_env.engine.scores import failure_counts, pooled_scores
+from multiwoz_env.engine.suites import Suite, load_suite
+from multiwoz_env.engine.transcripts import transcript
+from multiwoz_env.engine.world import World, load_world
+from multiwoz_env.files import PathLike, record_writer
+from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
+
+RESULT_FORMAT = 0
+GENERATED_DIALOGS = 1000
+MAX_EVALUATED_DIALOGS = 10_000_000
+_BATCH = 1024
+_SCRIPTED_BATCH = 256  # small enough to stay in the processor's cache
+_RECORDED_TURNS = 10_000  # bounds the memory of a batch that keeps transcripts
+
+
+def name_of(spec: Any) -> str:
+    if isinstance(spec, str | os.PathLike):
+        return os.fspath(spec)
+    return getattr(spec, "__name__", type(spec).__name__)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What is to be played. A dialog's goal and luck depend on the seed and its number alone."""
+
+    options: Options
+    world: World
+    suite: Suite
+    goals_name: str
+    dialogs: int
+    seed: int
+
+    @classmethod
+    def of(cls, goals: Any, dialogs: int | None, seed: int, **given: Any) -> "Trial":
+        options = Options.of(**given)
+        world = load_world(options.database)
+        suite = load_suite(goals, world)
+        check_count("seed", seed, 1 << 128, lowest=0)
+        if dialogs is not None:
+            check_count("dialogs", dialogs, len(suite) or MAX_EVALUATED_DIALOGS)
+        name = os.fspath(goals) if isinstance(goals, str | os.PathLike) else "given"
+        return cls(options, world, suite, name, int(dialogs or len(suite) or GENERATED_DIALOGS), int(seed))
+
+    def batches(self, game: Game) -> Iterator[tuple[np.ndarray, Suite | None]]:
+        """Seed `game` for each batch in turn, and give the rows and goals to start it with."""
+        for first in range(0, self.dialogs, game.size):
+            rows = game.all_rows[: self.dialogs - first]
+            game.seed(self.seed, first)
+            yield rows, self.suite.part(first, first + len(rows)) if len(self.suite) else None
+
+    def play(self, user: Any, system: Any, record: bool = False) -> Iterator[tuple[Game, np.ndarray]]:
+        """Each finished batch and its rows. The policies come from `load_policy`."""
+        size = _SCRIPTED_BATCH if isinstance(user, Script) and isinstance(system, Script) else _BATCH
+        if record:
+            size = min(size, _RECORDED_TURNS // self.options.max_turns)
+        if isinstance(user, Speakers) or isinstance(system, Speakers):
+            size = 1  # so that the caller's own object plays every dialog
+        game = Game(min(size, self.dialogs), self.options, user, system, record=record, world=self.world)
+        for rows, goals in self.batches(game):
+            game.advance(START, rows=rows, goals=goals)
+            yield game, rows
+
+    def description(self) -> dict[str, Any]:
+        """What a result must record to be played again."""
+        rules = ("track", "gated", "max_turns", "mishear", "max_heard_acts")
+        return {
+            "format": RESULT_FORMAT,
+            "package_version": PACKAGE_VERSION,
+            "rules_version": RULES_VERSION,
+            "suite_version": SUITE_VERSION,
+            "goals": self.goals_name,
+            "goals_digest": self.suite.digest if len(self.suite) else None,
+            "database": self.world.name,
+            "seed": self.seed,
+        } | {name: np.asarray(getattr(self.options, name)).item() for name in rules}
+
+
+def summary(counts: np.ndarray) -> dict[str, Any]:
+    """Pooled scores: overall, and by the number of domains in the goal."""
+    domains = counts[:, DOMAINS].astype(int)
+    sizes = np.flatnonzero(np.bincount(domains)).tolist()
+    return {
+        "overall": pooled_scores(counts),
+        "by_domains": {str(size): pooled_scores(counts[domains == size]) for size in sizes},
+        "failures": failure_counts(counts),
+    }
+
+
+def evaluate(
+    user: Any = "agenda",
+    system: Any = "rule",
+    goals: Any = "benchmark",
+    *,
+    dialogs: int | None = None,
+    seed: int = 0,
+    save: PathLike | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Play each goal once, and report both kinds of score.
+
+    `dialogs` takes the first goals of a suite, or sets how many are "generated". `save` writes the
+    transcripts as JSON Lines. `options` are the game's, such as `track`; `gated` defaults to what the system
+    asks for.
+    """
+    track = Options.of(**options).track
+    players = load_policy(user, "user", track), load_policy(system, "system", track)
+    trial = Trial.of(goals, dialogs, seed, **gating_of(players[1]) | options)
+    counts = []
+    with ExitStack() as stack:
+        write = None if save is None else stack.enter_context(record_writer(save))
+        for game, rows in trial.play(*players, record=write is not None):
+            counts.append(game.counts(rows))
+            if write:
+                for row in rows.tolist():
+                    write(transcript(game, row))
+    names = {"user": name_of(user), "system": name_of(system)}
+    return names | trial.description() | summary(np.concatenate(counts))

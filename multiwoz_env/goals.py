@@ -1,0 +1,167 @@
+"""Goals in MultiWOZ's own format, to and from records."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env import codes
+from multiwoz_env.codec import NUMBER_SLOTS, Codec, Strings
+from multiwoz_env.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, PAYLOAD, mask_of
+from multiwoz_env.errors import InputError, located, unknown
+from multiwoz_env.ontology import (
+    BOOKING_SLOTS,
+    DOMAINS,
+    REQUEST_SLOTS,
+    SEARCH_SLOTS,
+    find_slot,
+    goal_spelling,
+    squeezed,
+)
+from multiwoz_env.spelling import as_text, is_time_slot
+
+Goal = dict[str, Any]
+
+_PARTS = {squeezed(part): part for part in ("info", "reqt", "book", "fail_info", "fail_book")}
+_DOMAIN_KEYS = {domain: domain for domain in DOMAINS} | {"domainordering": "domain_ordering"}
+# Keys of corpus and ConvLab goals that say nothing about what the user wants.
+_NOTES = ("message", "topic", "invalid", "preinvalid", "booked")
+
+
+def _entries(value: Any) -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"expected a JSON object, not {type(value).__name__}")
+    return ((key, item) for key, item in value.items() if squeezed(key) not in _NOTES)
+
+
+def _by_name(value: Any, kind: str, names: dict[str, str]) -> dict[str, Any]:
+    """The non-empty entries of an object whose keys must be among `names`, in any spelling."""
+    entries = {}
+    for key, item in _entries(value):
+        name = names.get(squeezed(key))
+        if name is None:
+            raise unknown(kind, key, names.values())
+        if name in entries:
+            raise InputError(f"the {kind} {name!r} is given twice")
+        entries[name] = item
+    return {name: item for name, item in entries.items() if item not in (None, {}, [])}
+
+
+def _slot(domain: str, spelling: Any, allowed: tuple[str, ...]) -> str:
+    slot = find_slot(domain, spelling)
+    if slot is None or slot not in allowed:
+        raise unknown("slot", spelling, (goal_spelling(domain, slot) for slot in allowed))
+    return slot
+
+
+def _constraints(
+    domain: str, part: Any, allowed: tuple[str, ...], codec: Codec, strings: Strings
+) -> dict[int, int]:
+    values = {}
+    for spelling, raw in _entries(part):
+        slot = _slot(domain, spelling, allowed)
+        field = FIELD_OF[domain, slot]
+        if field in values:
+            raise InputError(f"the slot {spelling!r} is given twice")
+        with located(spelling):
+            text = as_text(raw)
+            values[field] = codec.encode(domain, slot, text, strings)
+            _check_value(domain, slot, text, values[field], codec)
+    return {field: value for field, value in values.items() if value > codes.DONTCARE}
+
+
+def _check_value(domain: str, slot: str, text: str, value: int, codec: Codec) -> None:
+    if value == codes.UNKNOWN or (slot in NUMBER_SLOTS and value == codes.NUMBER):
+        raise InputError(f"{text!r} is not something that a user can want")
+    if value & ~PAYLOAD != codes.STRING:
+        return
+    if is_time_slot(domain, slot):
+        raise InputError(f"{text!r} is not a time such as 19:00 or 7pm")
+    if slot in NUMBER_SLOTS or slot == "day":
+        raise InputError(f"{text!r} is not a {'day of the week' if slot == 'day' else 'whole number'}")
+    if slot == "name" and (names := codec.names_like(domain, text)):
+        raise InputError(f"{text!r} could be {' or '.join(codec.decode(name, {}) for name in names[:5])}")
+
+
+def _requests(domain: str, part: Any, booking_wanted: bool) -> int:
+    if not isinstance(part, list | tuple | Mapping):
+        raise InputError(f"expected a list of slots, not {type(part).__name__}")
+    slots = {_slot(domain, spelling, REQUEST_SLOTS[domain]) for spelling in part}
+    if "ref" in slots and not booking_wanted:
+        raise InputError("a reference is asked for, but there is no `book`")
+    return mask_of(FIELD_OF[domain, slot] for slot in slots - {"ref"})
+
+
+def _ordered_domains(goal: Any) -> dict[str, Any]:
+    domains = _by_name(goal, "domain", _DOMAIN_KEYS)
+    order = domains.pop("domain_ordering", list(domains))
+    if not isinstance(order, list | tuple) or sorted(map(squeezed, order)) != sorted(domains):
+        raise InputError(f"domain_ordering must list the goal's domains: {', '.join(domains)}")
+    return {domain: domains[domain] for domain in map(squeezed, order)}
+
+
+def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> tuple[Any, ...]:
+    """A goal as the values of a `codes.GOAL` record. Whether rows meet it is not checked here."""
+    order, bookings, requests = [], 0, 0
+    final: dict[int, int] = {}
+    first: dict[int, int] = {}
+    for domain, content in _ordered_domains(goal).items():
+        with located(domain):
+            parts = _by_name(content, "part", _PARTS)
+            if domain == "taxi":
+                parts.pop("book", None)  # a taxi is always booked
+            search_slots = () if domain == "police" else SEARCH_SLOTS[domain]
+            values = {}
+            for part in ("info", "fail_info", "book", "fail_book"):
+                with located(part):
+                    allowed = search_slots if part.endswith("info") else BOOKING_SLOTS[domain]
+                    values[part] = _constraints(domain, parts.get(part, {}), allowed, codec, strings)
+            with located("reqt"):
+                requested = _requests(domain, parts.get("reqt", []), bool(values["book"]))
+            if values["fail_book"] and not values["book"]:
+                raise InputError("there is a `fail_book` but no `book`")
+        if requested or any(values.values()):
+            order.append(DOMAINS.index(domain))
+            requests |= requested
+            bookings |= bool(values["book"]) << DOMAINS.index(domain)
+            final |= values["info"] | values["book"]
+            first |= (values["fail_info"] or values["info"]) | values["book"] | values["fail_book"]
+    return (
+        *(position, order + [0] * (len(DOMAINS) - len(order)), len(order), mask_of(order), bookings),
+        *(
+            mask_of(final),
+            mask_of(first),
+            mask_of(field for field, _ in final.items() ^ first.items()),
+            requests,
+        ),
+        *([choice.get(field, 0) for field in range(CONSTRAINT_COUNT)] for choice in (final, first)),
+    )
+
+
+def _fields(mask: int) -> list[int]:
+    return [field for field in range(mask.bit_length()) if mask >> field & 1]
+
+
+def decode_goal(record: np.void, codec: Codec, strings: Strings) -> Goal:
+    def part(choice: str, fields: int) -> dict[str, str]:
+        values = record[choice].tolist()
+        return {
+            goal_spelling(*FIELD_NAMES[field]): codec.decode(values[field], strings)
+            for field in _fields(fields)
+            if values[field]
+        }
+
+    goal = {}
+    for domain in record["order"][: record["size"]].tolist():
+        search, details = int(codes.SEARCH_FIELDS[domain]), int(codes.DETAIL_FIELDS[domain])
+        requests = _fields(int(record["requests"] & codes.DOMAIN_FIELDS[domain]))
+        optional_parts = {
+            "fail_info": record["differing"] & search and part("first", search),
+            "reqt": [goal_spelling(*FIELD_NAMES[field]) for field in requests],
+            "book": part("final", details),
+            "fail_book": record["differing"] & details and part("first", details),
+        }
+        goal[DOMAINS[domain]] = {"info": part("final", search)} | {
+            k: v for k, v in optional_parts.items() if v
+        }
+    return goal
