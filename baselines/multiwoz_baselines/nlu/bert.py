@@ -1,0 +1,86 @@
+"""Frozen BERT features, computed once per utterance."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from multiwoz_baselines.nlu.words import Words
+from multiwoz_env.errors import InputError
+
+BERT_NAME = "google-bert/bert-base-uncased"
+BERT_WIDTH = 768
+BERT_LAYERS = 8
+_MAX_PIECES = 512
+_BATCH_SIZE = 64
+
+
+class Pieces(NamedTuple):
+    """An utterance's wordpieces."""
+
+    features: Tensor
+    word_numbers: list[int]
+
+
+def fast_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 is several times faster than float32 on a CPU that has it, and far slower elsewhere."""
+    native = device.type == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class BertFeatures:
+    """The mean of BERT's lower layers, for each wordpiece. Holds about `capacity` utterances, or all."""
+
+    def __init__(self, device: torch.device, capacity: int | None = None) -> None:
+        try:
+            from transformers import AutoTokenizer, BertModel, logging
+        except ImportError:
+            raise InputError("HCENLU needs transformers: pip install 'multiwoz_env[text]'") from None
+        # Else transformers reports each weight of the layers that are left out.
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(BERT_NAME)
+            model = BertModel.from_pretrained(
+                BERT_NAME, num_hidden_layers=BERT_LAYERS, add_pooling_layer=False, use_safetensors=True
+            )
+        except OSError as error:
+            raise InputError(
+                f"cannot load {BERT_NAME} from the Hugging Face hub or its cache. Connect once to download "
+                "it (440 MB), or set HF_HOME to a copy of a cache that has it, or use the NLU 'milu', "
+                "which needs no download"
+            ) from error
+        self._model = torch.nn.Module.to(model, device, fast_precision(device)).eval()
+        self._device, self._capacity = device, capacity
+        self.cache: dict[Words, Pieces] = {}
+
+    def prepare(self, utterances: Iterable[Words], progress: bool = False) -> None:
+        """Make sure that `cache` has these utterances; those unused for longest make room."""
+        wanted = dict.fromkeys(utterances)
+        missing = sorted((words for words in wanted if words not in self.cache), key=len)
+        starts = range(0, len(missing), _BATCH_SIZE)
+        for start in tqdm(starts, "BERT features", leave=False, disable=None if progress else True):
+            self._encode(missing[start : start + _BATCH_SIZE])
+        if self._capacity is not None:
+            for words in wanted:
+                self.cache[words] = self.cache.pop(words)
+            for words in list(self.cache)[: -max(self._capacity, len(wanted))]:
+                del self.cache[words]
+
+    @torch.no_grad()
+    def _encode(self, utterances: list[Words]) -> None:
+        encoded = self._tokenizer(
+            [list(words) for words in utterances],
+            is_split_into_words=True,
+            padding=True,
+            truncation=True,
+            max_length=_MAX_PIECES,
+            return_tensors="pt",
+        ).to(self._device)
+        layers = self._model(**encoded, output_hidden_states=True).hidden_states[1:]
+        features = torch.stack(layers).mean(0).to("cpu", torch.bfloat16)
+        for row, words in enumerate(utterances):
+            numbers = [number for number in encoded.word_ids(row) if number is not None]
+            self.cache[words] = Pieces(features[row, 1 : 1 + len(numbers)].clone(), numbers)

@@ -1,0 +1,67 @@
+"""`multiwoz-env train hcenlu`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from multiwoz_baselines.nlu.checkpoints import find_device, load_nlu, save_nlu
+from multiwoz_baselines.nlu.table6 import score_on_corpus
+from multiwoz_baselines.nlu.training import RECIPES, Splits, train
+from multiwoz_baselines.nlu.variants import VARIANTS
+from multiwoz_env.corpus.download import find_corpus
+from multiwoz_env.corpus.reader import read_corpus
+from multiwoz_env.errors import InputError
+
+_EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epochs} for milu]"
+
+
+@click.command()
+@click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus]")
+@click.option("--variant", type=click.Choice(list(VARIANTS)), default="hcenlu", show_default=True)
+@click.option("--epochs", type=click.IntRange(1, 1000), help=_EPOCHS_HELP)
+@click.option("--start", metavar="NLU", help="Begin with the weights of this shipped NLU or folder.")
+@click.option(
+    "--synthetic/--no-synthetic",
+    default=True,
+    show_default=True,
+    help="Also learn from made-up turns, as the text game needs.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
+@click.option("--device", default="cpu", show_default=True)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/nlu-VARIANT]")
+def hcenlu(
+    corpus: Path | None,
+    variant: str,
+    epochs: int | None,
+    start: str | None,
+    synthetic: bool,
+    seed: int,
+    device: str,
+    out: Path | None,
+) -> None:
+    """Train an NLU on a corpus, and score it on the test split if there is one."""
+    usual = RECIPES["hcenlu" if VARIANTS[variant].bert else "milu"]
+    recipe = replace(usual, variant=variant, epochs=epochs or usual.epochs, seed=seed)
+    if not synthetic:
+        recipe = replace(recipe, synthetic_turns=0, synthetic_per_epoch=(0, 0))
+    place, folder = find_device(device), out or Path("runs", f"nlu-{variant}")
+    earlier = load_nlu(start, device) if start else None
+    splits = Splits.of(read_corpus(find_corpus(corpus)))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+
+    record = {"recipe": asdict(recipe), "dialogs": len(splits.training), "start": start}
+    # Saved after each epoch too, so that Ctrl-C leaves a model that works.
+    nlu = train(
+        splits, recipe, place, after_epoch=lambda nlu, _: save_nlu(nlu, folder, record), start=earlier
+    )
+    save_nlu(nlu, folder, record)
+    click.echo(f"Trained {variant} on {len(splits.training)} dialogs, and saved it in {folder}")
+    name, dialogs = ("test", splits.test) if splits.test else ("held-out", splits.held_out)
+    scores = ", ".join(
+        f"{measure} {100 * one['f1']:.1f}" for measure, one in score_on_corpus(nlu, dialogs).items()
+    )
+    click.echo(f"F1 on {len(dialogs)} {name} dialogs: {scores}")

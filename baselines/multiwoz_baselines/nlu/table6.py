@@ -1,0 +1,103 @@
+"""The HCEDS paper's Table 6: measuring its rows, and showing them beside the paper's."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from multiwoz_baselines.nlu.bert import BertFeatures
+from multiwoz_baselines.nlu.checkpoints import find_device, load_nlu
+from multiwoz_baselines.nlu.scoring import MEASURES, Scores, score
+from multiwoz_baselines.nlu.synthetic import DATA_FOLDER, template_examples
+from multiwoz_baselines.nlu.training import Recipe, Splits, corpus_examples, train
+from multiwoz_baselines.nlu.understanding import Nlu
+from multiwoz_env.corpus.dialogs import CorpusDialog
+from multiwoz_env.errors import InputError, unknown
+from multiwoz_env.files import read_json
+from multiwoz_env.ontology import ROLES
+
+FORMAT_VERSION = 1
+RESULTS_FILE = DATA_FOLDER / "table6.json"
+ABLATION_EPOCHS = 6
+TEMPLATE_TURNS = 4_000
+
+# F1 for intent, tag and overall, in percent.
+PAPER_F1 = {
+    "milu": (84, 82, 83),
+    "b": (87, 83, 84),
+    "b+c": (87, 82, 84),
+    "b+c+s4t": (87, 84, 85),
+    "b+c+s4t+a4i": (88, 84, 85),
+    "b+c+s4t+a4it": (88, 83, 85),
+    "shipped hcenlu": (88, 84, 85),
+    "shipped milu": (84, 82, 83),
+}
+ROWS = tuple(PAPER_F1)
+
+Results = dict[str, Any]
+
+
+def score_on_corpus(nlu: Nlu, dialogs: Sequence[CorpusDialog]) -> Scores:
+    examples = corpus_examples(dialogs)
+    return score(nlu.label(examples), examples)
+
+
+def score_on_templates(nlu: Nlu, turns: int = TEMPLATE_TURNS, seed: int = 0) -> dict[str, dict[str, float]]:
+    """Each speaker's overall scores on random turns that are spoken through the written templates."""
+    # Seeded with text, so that these are never the turns that a training seed draws.
+    examples = template_examples(turns, random.Random(f"judging {seed}"))
+    by_speaker = {speaker: [one for one in examples if one.speaker == speaker] for speaker in ROLES}
+    return {speaker: score(nlu.label(said), said)["overall"] for speaker, said in by_speaker.items()}
+
+
+def measure_table6(
+    dialogs: Sequence[CorpusDialog],
+    rows: Iterable[str] = ROWS,
+    epochs: int = ABLATION_EPOCHS,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Results:
+    """Score each row on the test split. All but the shipped models are first trained on the corpus."""
+    rows, splits, place = list(rows), Splits.of(dialogs), find_device(device)
+    if wrong := [row for row in rows if row not in ROWS]:
+        raise unknown("row of Table 6", wrong[0], ROWS)
+    if not splits.test:
+        raise InputError(
+            "Table 6 needs a corpus with a test split, such as the folder that holds test.json.zip"
+        )
+    bert = BertFeatures(place) if any(not row.endswith("milu") for row in rows) else None
+    measured: Results = {}
+    for row in rows:
+        if row.startswith("shipped"):
+            nlu = load_nlu(row.removeprefix("shipped "), device, bert)
+            measured[row] = score_on_corpus(nlu, splits.test) | {"templates": score_on_templates(nlu)}
+        else:
+            measured[row] = score_on_corpus(
+                train(splits, Recipe(row, epochs, seed=seed), place, bert), splits.test
+            )
+    sizes = {"training_dialogs": len(splits.training), "test_dialogs": len(splits.test)}
+    return {"format": FORMAT_VERSION, **sizes, "epochs": epochs, "seed": seed, "rows": measured}
+
+
+def stored_table6() -> Results:
+    """What `measure_table6` gave when the shipped models were made."""
+    return read_json(RESULTS_FILE)
+
+
+def format_table6(results: Results, table_format: str = "github") -> str:
+    """Recall, precision and F1 in percent, with the paper's F1 in brackets."""
+    lines = []
+    for row, paper in PAPER_F1.items():
+        cells = [row]
+        for measure, published in zip(MEASURES, paper, strict=True):
+            scores = results["rows"].get(row, {}).get(measure)
+            ours = (
+                " / ".join(f"{100 * scores[name]:.1f}" for name in ("recall", "precision", "f1"))
+                if scores
+                else "not run"
+            )
+            cells.append(f"{ours} ({published})")
+        lines.append(cells)
+    headers = ["Model", *(f"{measure.capitalize()} R / P / F1 (paper's F1)" for measure in MEASURES)]
+    return tabulate(lines, headers, tablefmt=table_format)

@@ -1,0 +1,141 @@
+"""A trained NLU: from utterances to acts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from multiwoz_baselines.nlu.batches import Batch, Batcher
+from multiwoz_baselines.nlu.bert import BertFeatures, fast_precision
+from multiwoz_baselines.nlu.examples import CONTEXT_TURNS, Example
+from multiwoz_baselines.nlu.model import Network
+from multiwoz_baselines.nlu.variants import find_variant
+from multiwoz_baselines.nlu.vocabulary import FIRST_SPAN_TAG, POSITIONS, Vocabulary
+from multiwoz_baselines.nlu.words import MAX_CHARACTERS, word_places
+from multiwoz_env.corpus.dialogs import Span
+from multiwoz_env.errors import InputError, unknown
+from multiwoz_env.ontology import ROLES, Act
+from multiwoz_env.spelling import MAX_VALUE_LENGTH
+
+CACHED_UTTERANCES = 8_000
+_BATCH_SIZE = 64
+
+
+class Thresholds(NamedTuple):
+    """The probability above which a label is given, and a word is part of a span."""
+
+    intent: float = 0.5
+    tag: float = 0.5
+
+
+@dataclass
+class _Run:
+    """The words of a span, while it is being read."""
+
+    start: int
+    end: int
+    kind_chances: Tensor
+
+
+class Nlu:
+    def __init__(
+        self,
+        variant: str,
+        vocabulary: Vocabulary,
+        device: torch.device,
+        bert: BertFeatures | None = None,
+    ) -> None:
+        switches = find_variant(variant)
+        self.variant, self.vocabulary, self.device = variant, vocabulary, device
+        self.thresholds = Thresholds()
+        self.network = Network(switches, vocabulary).to(device).eval()
+        bert = (bert or BertFeatures(device, CACHED_UTTERANCES)) if switches.bert else None
+        self.batcher = Batcher(vocabulary, bert, switches.reads_context, device)
+
+    def understand(
+        self,
+        utterances: Sequence[str],
+        contexts: Sequence[Sequence[str]] | None = None,
+        speaker: str = "user",
+    ) -> list[list[Act]]:
+        """The acts in each utterance, with values as they were typed.
+
+        `contexts` holds the earlier utterances of each one's dialog, oldest first.
+        """
+        if speaker not in ROLES:
+            raise unknown("speaker", speaker, ROLES)
+        texts = _texts(utterances, "utterances")
+        if contexts is not None and len(contexts) != len(texts):
+            raise InputError(f"{len(texts)} utterances need as many contexts, not {len(contexts)}")
+        recent = [_texts(context, "a context")[-CONTEXT_TURNS:] for context in contexts or [()] * len(texts)]
+        examples = [Example(speaker, text, context) for text, context in zip(texts, recent, strict=True)]
+        return [
+            list(dict.fromkeys([*(span.act for span in found.spans), *found.labels]))
+            for found in self.label(examples)
+        ]
+
+    def label(self, examples: Sequence[Example]) -> list[Example]:
+        """The examples with the model's labels and spans in place of their own."""
+        self.network.eval()
+        self.batcher.prepare(examples)
+        labelled = [replace(example, labels=(), spans=()) for example in examples]
+        lengths = [self.batcher.length(example) for example in examples]
+        order = sorted((row for row, length in enumerate(lengths) if length), key=lengths.__getitem__)
+        for start in range(0, len(order), _BATCH_SIZE):
+            rows = order[start : start + _BATCH_SIZE]
+            batch = self.batcher.batch([examples[row] for row in rows])
+            with torch.no_grad():
+                intents, tags = self.scores(batch)
+            for row, label_chances, tag_chances, first_pieces in zip(
+                rows, intents.sigmoid().cpu(), tags.softmax(-1).cpu(), batch.first_pieces, strict=True
+            ):
+                spans = tuple(self._spans(examples[row].text, tag_chances, first_pieces))
+                labelled[row] = replace(examples[row], labels=self._labels(label_chances), spans=spans)
+        return labelled
+
+    def scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        precision = fast_precision(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=precision == torch.bfloat16):
+            intents, tags = self.network(batch)
+        return intents.float(), tags.float()
+
+    def _labels(self, chances: Tensor) -> tuple[Act, ...]:
+        """Of "yes", "no" and "dontcare" for one slot, only the likeliest."""
+        likely = (chances > self.thresholds.intent).nonzero().flatten().tolist()
+        labels = (self.vocabulary.labels[number] for number in sorted(likely, key=lambda one: chances[one]))
+        values = {(domain, intent, slot): value for _, domain, intent, slot, value in labels}
+        return tuple(sorted((*names, value) for names, value in values.items()))
+
+    def _spans(self, text: str, chances: Tensor, first_pieces: dict[int, int]) -> Iterator[Span]:
+        """Bounds come from the chances of B, I, E and S over all kinds; then the words vote on the kind."""
+        by_kind = chances[list(first_pieces.values()), FIRST_SPAN_TAG:].unflatten(1, (-1, len(POSITIONS)))
+        places, kind_chances = word_places(text), by_kind.sum(2)
+        runs: list[_Run] = []
+        goes_on: float | None = None
+        for row, (word, (begin, inside, end, single)) in enumerate(
+            zip(first_pieces, by_kind.sum(1).tolist(), strict=True)
+        ):
+            in_span = begin + inside + end + single
+            if in_span <= self.thresholds.tag:
+                goes_on = None
+                continue
+            if goes_on is not None and goes_on + (inside + end) / in_span > 1:
+                runs[-1].end = places[word][1]
+                runs[-1].kind_chances += kind_chances[row]
+            else:
+                runs.append(_Run(*places[word], kind_chances[row]))
+            goes_on = (begin + inside) / in_span
+        for run in runs:
+            _, domain, intent, slot = self.vocabulary.span_kinds[int(run.kind_chances.argmax())]
+            value = " ".join(text[run.start : run.end].split())
+            if len(value) <= MAX_VALUE_LENGTH and any(map(str.isalnum, value)):
+                yield Span((domain, intent, slot, value), run.start, run.end)
+
+
+def _texts(texts: Sequence[str], what: str) -> tuple[str, ...]:
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{what} must be a list of strings")
+    # Bytes that a terminal could not decode arrive as surrogates, which BERT's tokenizer refuses.
+    return tuple(text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts)

@@ -1,0 +1,73 @@
+"""Random values for made-up sentences: the database's, and the ways in which people type them."""
+
+import random
+import string
+from functools import cache
+
+from multiwoz_env.database import embedded_tables
+from multiwoz_env.spelling import DAYS, is_time_slot
+
+_VENUES = ("attraction", "hotel", "restaurant")
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight")
+# Goals also ask for what Cambridge does not have.
+_ABSENT_FOODS = (
+    "afghan, australian, austrian, barbeque, basque, belgian, bistro, brazilian, canapes, cantonese, "
+    "caribbean, catalan, christmas, corsica, creative, crossover, cuban, danish, eastern european, english,"
+    " eritrean, fusion, german, greek, halal, hungarian, indonesian, irish, jamaican, kosher, latin "
+    "american, light bites, malaysian, middle eastern, modern american, moroccan, north african, north "
+    "indian, persian, polish, romanian, russian, scandinavian, scottish, singaporean, south indian, "
+    "steakhouse, sushi, swedish, swiss, traditional, tuscan, vegan, vegetarian, venetian, welsh, world"
+)
+_TYPED = {
+    "centre": ("center", "city center", "city centre", "town centre", "centre of town"),
+    "cheap": ("inexpensive",),
+    "concerthall": ("concert hall",),
+    "guesthouse": ("guest house",),
+    "nightclub": ("night club",),
+    "swimmingpool": ("swimming pool",),
+    "theatre": ("theater",),
+}
+
+
+@cache
+def _column(domain: str, slot: str) -> tuple[str, ...]:
+    return tuple(sorted({row[slot] for row in embedded_tables().get(domain, ()) if slot in row}))
+
+
+def random_value(domain: str, slot: str, rng: random.Random) -> str | None:
+    """A value as the game spells it, or None for a slot that has no list of values."""
+    if is_time_slot(domain, slot):
+        minute = rng.choice((0, 15, 30, 45, rng.randrange(60), rng.randrange(60)))
+        return f"{rng.randint(1, 24):02d}:{minute:02d}"
+    match domain, slot:
+        case _, "ref":
+            return "".join(rng.choices(string.ascii_uppercase + string.digits, k=8))
+        case _, "day":
+            return rng.choice(DAYS)
+        case _, "people" | "stay":
+            return str(rng.randint(1, 8))
+        case _, "stars":
+            return str(rng.randint(0, 5))
+        case _, "choice":
+            return str(rng.randint(1, rng.choice((5, 10, 40, 110, 3000 if domain == "train" else 20))))
+        case "taxi", "phone":
+            return "".join(rng.choices(string.digits, k=11))
+        case ("taxi", "depart" | "dest") | ("booking", "name"):
+            return rng.choice(_column(rng.choice(_VENUES[domain == "booking" :]), "name"))
+        case "restaurant", "food" if rng.random() < 0.3:
+            return rng.choice(_ABSENT_FOODS.split(", "))
+    return rng.choice(_column(domain, slot) or (None,))
+
+
+def as_typed(domain: str, slot: str, value: str, rng: random.Random) -> str:
+    """The value as a person might type it: "7pm", "two", "city center"."""
+    if is_time_slot(domain, slot):
+        hour, minute = map(int, value.split(":"))
+        clock, half = (hour - 1) % 12 + 1, "am" if hour % 24 < 12 else "pm"
+        short = (f"{clock}{half}", f"{clock}{half}", f"{clock} {half}", f"{clock}:{minute:02d}{half}")
+        return rng.choice((*short, *short, f"{clock}:{minute:02d} {half}", f"{hour}:{minute:02d}", "noon"))
+    if slot in ("people", "stay", "stars"):
+        return _NUMBER_WORDS[int(value)]
+    if slot in ("name", "depart", "dest"):
+        return value.replace("'", "").removeprefix("the ").removesuffix(" restaurant")
+    return rng.choice(_TYPED.get(value, (value,)))

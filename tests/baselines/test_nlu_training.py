@@ -1,0 +1,181 @@
+import json
+import random
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from click.testing import CliRunner
+from small_corpus import official_corpus
+
+from multiwoz_baselines.nlu import load_nlu
+from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_punctuation
+from multiwoz_baselines.nlu.bert import BERT_WIDTH, BertFeatures, Pieces
+from multiwoz_baselines.nlu.command import hcenlu
+from multiwoz_baselines.nlu.model import BiLstm
+from multiwoz_baselines.nlu.scoring import score
+from multiwoz_baselines.nlu.synthetic import (
+    PHRASINGS,
+    template_examples,
+    training_examples,
+    training_phrasebook,
+)
+from multiwoz_baselines.nlu.table6 import format_table6, measure_table6
+from multiwoz_baselines.nlu.training import Recipe, Splits, corpus_examples, train
+from multiwoz_baselines.nlu.variants import VARIANTS
+from multiwoz_baselines.nlu.words import split_words
+from multiwoz_env.corpus.reader import parse_corpus
+from multiwoz_env.errors import InputError
+from multiwoz_env.text.phrasebook import written_phrasebook
+
+CPU = torch.device("cpu")
+DIALOGS = parse_corpus(official_corpus(3), "val")
+USER, SYSTEM = corpus_examples(DIALOGS[:1])
+
+
+class TwoPiecesAWord(BertFeatures):
+    """Stands in for BERT, which these tests need not download."""
+
+    def __init__(self, capacity=None):
+        self.cache, self._capacity, self.encoded = {}, capacity, []
+
+    def _encode(self, utterances):
+        self.encoded += utterances
+        for words in utterances:
+            features = torch.randn(2 * len(words), BERT_WIDTH).bfloat16()
+            self.cache[words] = Pieces(features, sorted([*range(len(words))] * 2))
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nlu")
+    (folder / "val.json").write_text(json.dumps(official_corpus(17)))
+    options = f"--corpus {folder}/val.json --variant milu --epochs 60 --no-synthetic --out {folder}/model"
+    result = CliRunner().invoke(hcenlu, options.split(), catch_exceptions=False)
+    assert "F1 on 1 held-out dialogs" in result.output
+    return folder / "model"
+
+
+def test_the_command_trains_a_model_that_has_learnt_its_corpus(trained):
+    assert load_nlu(trained).understand(["Done, quote XY77ZW21. Which day, though?"], speaker="system") == [
+        [("booking", "book", "ref", "XY77ZW21"), ("booking", "request", "day", "?")]
+    ]
+
+
+def test_training_can_start_from_a_model_with_another_vocabulary(trained):
+    earlier, splits = load_nlu(trained), Splits.of(DIALOGS)
+    nlu = train(splits, Recipe("milu", epochs=1, synthetic_turns=80), CPU, start=earlier)
+    assert nlu.vocabulary.labels != earlier.vocabulary.labels
+    assert score(nlu.label([SYSTEM]), [SYSTEM])["overall"]["f1"] == 1
+    with pytest.raises(InputError, match="cannot train the variant 'b' from a model of 'milu'"):
+        train(splits, Recipe("b"), CPU, start=earlier)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 2}, "has format 2"),
+        ({"variant": "gpt"}, "unknown NLU variant"),
+        ({"words": []}, "do not fit"),
+        ({"labels": ["user hotel"]}, "not a speaker and an act"),
+        ({"thresholds": {"intent": 2.0, "tag": 0.5}}, "between 0 and 1"),
+        ({"weights_sha256": "0"}, "corrupt, truncated"),
+    ],
+)
+def test_a_mismatched_checkpoint_is_refused(trained, tmp_path, change, cause):
+    path = shutil.copytree(trained, tmp_path / "copy") / "nlu.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=cause):
+        load_nlu(path.parent)
+
+
+def test_truncated_or_missing_weights_are_refused(trained, tmp_path):
+    weights = shutil.copytree(trained, tmp_path / "copy") / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(InputError, match="corrupt, truncated"):
+        load_nlu(weights.parent)
+    with pytest.raises(InputError, match="did you mean 'milu'"):
+        load_nlu("mliu")
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_head_sees_the_context_only_where_the_variant_says(variant):
+    nlu = train(Splits.of(DIALOGS), Recipe(variant, epochs=1), CPU, TwoPiecesAWord())
+    pair = [SYSTEM, replace(SYSTEM, context=("A taxi , then",))]
+    nlu.batcher.prepare(pair)
+    (intents, tags), (other_intents, other_tags) = (nlu.scores(nlu.batcher.batch([one])) for one in pair)
+    assert (not torch.equal(intents, other_intents)) == ("a4i" in variant or variant == "hcenlu")
+    assert (not torch.equal(tags, other_tags)) == ("s4t" in variant or variant == "hcenlu")
+
+
+def test_a_words_later_pieces_are_tagged_x():
+    nlu = train(Splits.of(DIALOGS), Recipe("b", epochs=1), CPU, TwoPiecesAWord())
+    nlu.batcher.prepare([USER])
+    _, tags = nlu.batcher.targets([USER], nlu.batcher.batch([USER]))
+    assert "".join(nlu.vocabulary.tags[tag][-1] for tag in tags[0]) == "OXSXOXOXSXOXOXSXOX"
+
+
+def test_padding_does_not_reach_the_states_of_a_text():
+    lstm, inputs = BiLstm(4, 3).eval(), torch.randn(1, 7, 4)
+    (padded, padded_last), (exact, exact_last) = (
+        lstm(one, torch.tensor([5])) for one in (inputs, inputs[:, :5])
+    )
+    torch.testing.assert_close((padded[:, :5], padded_last), (exact, exact_last))
+
+
+def test_bert_runs_once_for_an_utterance_and_forgets_the_least_used():
+    bert = TwoPiecesAWord(capacity=2)
+    for word in "abac":
+        bert.prepare([(word,)])
+    assert (bert.encoded, list(bert.cache)) == ([("a",), ("b",), ("c",)], [("a",), ("c",)])
+
+
+def test_the_test_split_is_never_trained_on():
+    test = parse_corpus(official_corpus(2, "T"), "test")
+    splits = Splits.of(DIALOGS + test)
+    assert (splits.training, splits.held_out, splits.test) == (DIALOGS[1:], DIALOGS[:1], test)
+    with pytest.raises(InputError, match="outside the test split"):
+        Splits.of(test)
+
+
+def test_swapped_values_and_dropped_punctuation_keep_their_spans():
+    changed = without_punctuation(with_swapped_values(SYSTEM, random.Random(0)))
+    (span,) = changed.spans
+    assert changed.text[span.start : span.end] == span.act[3] != "AB12CD34"
+    assert split_words(changed.text) == ("done", "quote", span.act[3].lower(), "which", "day", "though")
+
+
+def test_scores_pool_labels_and_spans():
+    scores = score([replace(USER, spans=USER.spans[:1]), SYSTEM], [USER, SYSTEM])
+    assert scores["intent"]["f1"] == 1
+    assert scores["tag"]["recall"] == 2 / 4
+    assert scores["overall"] == {"recall": 3 / 5, "precision": 1, "f1": 6 / 8}
+
+
+def test_table_6_shows_what_was_measured_and_what_was_not():
+    results = measure_table6(DIALOGS + parse_corpus(official_corpus(1, "T"), "test"), ["milu"], epochs=1)
+    milu, bert = format_table6(results).splitlines()[2:4]
+    assert f"{100 * results['rows']['milu']['overall']['f1']:.1f} (83)" in milu
+    assert "not run (84)" in bert
+
+
+def sentence_shapes(phrasebook):
+    """Frames, and the phrases that are whole sentences, without case or punctuation."""
+    shapes = set(phrasebook.empty)
+    for pattern in phrasebook.patterns:
+        whole = [phrase for phrases in pattern.parts.values() for phrase in phrases]
+        shapes.update(whole if list(pattern.frames) == ["{parts}"] else pattern.frames)
+    return {tuple(filter(str.isalnum, split_words(shape))) for shape in shapes}
+
+
+def test_training_phrasings_and_the_users_templates_are_disjoint():
+    for name in PHRASINGS:
+        assert not sentence_shapes(training_phrasebook(name)) & sentence_shapes(written_phrasebook("user"))
+    learnt, judged = (
+        {split_words(example.text) for example in examples if example.speaker == "user"}
+        for examples in (
+            training_examples(2000, random.Random(0), True),
+            template_examples(2000, random.Random(0)),
+        )
+    )
+    assert len(judged) > 500 and not learnt & judged
