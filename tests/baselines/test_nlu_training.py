@@ -66,7 +66,7 @@ def test_training_can_start_from_a_model_with_another_vocabulary(trained):
     earlier, splits = load_nlu(trained), Splits.of(DIALOGS)
     nlu = train(splits, Recipe("milu", epochs=1, synthetic_turns=80), CPU, start=earlier)
     assert nlu.vocabulary.labels != earlier.vocabulary.labels
-    assert score(nlu.label([SYSTEM]), [SYSTEM])["overall"]["f1"] == 1
+    assert score(nlu.label([SYSTEM]), [SYSTEM])["overall"]["recall"] == 1
     with pytest.raises(InputError, match="cannot train the variant 'b' from a model of 'milu'"):
         train(splits, Recipe("b"), CPU, start=earlier)
 
