@@ -1,7 +1,8 @@
 """Reading and writing the acts of an utterance."""
 
 from multiwoz_env.codes import BOOKING, FIELD
-from multiwoz_env.core.jit import lowest, rule, wide
+from multiwoz_env.core.jit import rule, wide
+from multiwoz_env.core.machine import lowest
 from multiwoz_env.core.state import Dialog, Utterance
 
 

@@ -19,7 +19,7 @@ from multiwoz_env.codes import (
     TRAIN,
 )
 from multiwoz_env.core.chance import derive
-from multiwoz_env.core.jit import bit, has, pop, rule, wide
+from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.search import meets
 from multiwoz_env.core.state import Db, Dialog, Goal
 
@@ -66,7 +66,7 @@ def entry_agrees(d: Dialog, db: Db, domain: int) -> bool:
     )
 
 
-@rule
+@shared_rule
 def show_booking(d: Dialog, db: Db, domain: int) -> None:
     d.system.booked &= ~bit(domain)
     d.system.refused &= ~bit(domain)

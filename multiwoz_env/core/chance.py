@@ -1,6 +1,7 @@
 """Random numbers (SplitMix64) whose state lives in the dialog's record."""
 
-from multiwoz_env.core.jit import nth, rule, size
+from multiwoz_env.core.jit import nth, rule
+from multiwoz_env.core.machine import size, wrapping_add, wrapping_multiply
 from multiwoz_env.core.state import Stream
 
 # The generator's constants, as signed integers: the arithmetic is int64 and wraps.
@@ -17,18 +18,19 @@ def _fold(number: int, shift: int) -> int:
 
 @rule
 def scramble(number: int) -> int:
-    return _fold(_fold(_fold(number, 30) * _FIRST_MULTIPLIER, 27) * _SECOND_MULTIPLIER, 31)
+    number = wrapping_multiply(_fold(number, 30), _FIRST_MULTIPLIER)
+    return _fold(wrapping_multiply(_fold(number, 27), _SECOND_MULTIPLIER), 31)
 
 
 @rule
 def derive(key: int, number: int) -> int:
     """A new key that depends on both."""
-    return scramble(scramble(key + _STEP) + number)
+    return scramble(wrapping_add(scramble(wrapping_add(key, _STEP)), number))
 
 
 @rule
 def _draw(stream: Stream) -> int:
-    stream.state += _STEP
+    stream.state = wrapping_add(stream.state, _STEP)
     return scramble(stream.state) & (_HALF - 1)
 
 

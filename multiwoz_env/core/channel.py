@@ -3,11 +3,11 @@
 from multiwoz_env.codes import CONSTRAINT_COUNT, DONTCARE, FIELD, INFORM, USER
 from multiwoz_env.core.acts import act_at, append
 from multiwoz_env.core.chance import below, happens
-from multiwoz_env.core.jit import rule, wide
+from multiwoz_env.core.jit import rule, shared_rule, wide
 from multiwoz_env.core.state import Db, Dialog, Exchange, Rules, Stream
 
 
-@rule
+@shared_rule
 def another_option(db: Db, stream: Stream, field: int, value: int) -> int:
     """One of the field's other values, each as likely; `value` itself if there is no other."""
     options = db.options[field]

@@ -7,6 +7,7 @@ from multiwoz_env.core import rewards, system, user
 from multiwoz_env.core.chance import derive
 from multiwoz_env.core.generator import generate_goal
 from multiwoz_env.core.jit import bit, clear, rule
+from multiwoz_env.core.machine import copy_record
 from multiwoz_env.core.offers import set_count
 from multiwoz_env.core.scores import MET, failure, paper_success
 from multiwoz_env.core.search import MATCHES
@@ -21,18 +22,17 @@ NO_POSITION = -1
 
 
 @rule
-def start(dialogs: np.ndarray, index: int, work: Workspace, db: Db, goals: np.ndarray, position: int) -> None:
+def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) -> None:
     """Begin the next dialog: with the goal at `position`, else with one of `goals`, else with a fresh one."""
-    d = dialogs[index]
     key, row, episode = d.key, d.row, d.episode
-    dialogs[index] = work.blank
+    copy_record(d, work.blank)
     d.key, d.row, d.episode = key, row, episode + 1
     dialog_key = derive(derive(key, row), episode)
 
     d.given_goal = position != NO_POSITION
     if len(goals):
         drawn = (derive(key, 0) % len(goals) + row + episode * _SUITE_STRIDE) % len(goals)
-        d.goal = goals[position if d.given_goal else drawn]
+        copy_record(d.goal, goals[position if d.given_goal else drawn])
     else:
         d.chance.state = dialog_key
         generate_goal(d.goal, db, d.chance, work.matches)
@@ -68,7 +68,8 @@ def speak(d: Dialog, work: Workspace, db: Db, action: np.ndarray, exchange: Exch
         user.speak(d, action, exchange)
     else:
         system.speak(d, work.rules, db, action, exchange.said, work.matches)
-        rewards.pay_uninvolved(d, action, exchange.payments)
+        if not work.rules.team_reward:
+            rewards.pay_uninvolved(d, action, exchange.payments)
 
 
 @rule

@@ -26,7 +26,7 @@ from multiwoz_env.codes import (
 )
 from multiwoz_env.core.chance import any_of, below, happens, uniform
 from multiwoz_env.core.channel import another_option
-from multiwoz_env.core.jit import bit, has, pop, rule, wide
+from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.search import cell, search
 from multiwoz_env.core.state import Db, Goal, Matches, Stream
 from multiwoz_env.database import DATA_FOLDER
@@ -92,8 +92,8 @@ _TRIES = 8
 @rule
 def _weighted(stream: Stream, cumulative: np.ndarray) -> int:
     drawn, index = uniform(stream), 0
-    for bound in cumulative:
-        index += bound <= drawn
+    for place in range(len(cumulative)):
+        index += cumulative[place] <= drawn
     return index
 
 
@@ -137,7 +137,7 @@ def _constrain_by_row(goal: Goal, db: Db, stream: Stream, fields: int, row: int)
             _want(goal, field, _loose_bound(stream, field, value) if has(ANY_TIME_BOUND, field) else value)
 
 
-@rule
+@shared_rule
 def _constrain_freely(goal: Goal, db: Db, stream: Stream, fields: int) -> None:
     while fields:
         field, fields = pop(fields)
@@ -190,7 +190,7 @@ def _add_requests(goal: Goal, stream: Stream, domain: int) -> None:
         goal.requests |= bit(any_of(stream, free))
 
 
-@rule
+@shared_rule
 def generate_goal(goal: Goal, db: Db, stream: Stream, matches: Matches) -> None:
     """Fill in a blank goal."""
     goal.position = -1

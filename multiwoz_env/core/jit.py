@@ -1,16 +1,12 @@
 """How a rule is compiled, and the bit operations that rules are written in."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import register_jitable
 
 from multiwoz_env.codes import WORD_BITS
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from multiwoz_env.core.machine import Function, lowest, wrapping_add
 
 # Rules allocate nothing, so they need no reference counts; counting would cost more than the rules do.
 JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -18,26 +14,12 @@ JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_
 
 def rule(function: Function) -> Function:
     """Make a function callable from kernels. It stays plain Python for anyone else."""
-    return register_jitable(**JIT_OPTIONS)(function)
+    return register_jitable(**JIT_OPTIONS, forceinline=True)(function)
 
 
-def size(mask: int) -> int:
-    """How many bits are set."""
-    return (int(mask) % (1 << WORD_BITS)).bit_count()
-
-
-def lowest(mask: int) -> int:
-    """The position of the lowest set bit."""
-    return (int(mask) & -int(mask)).bit_length() - 1
-
-
-@intrinsic
-def _count_ones(context: Any, mask: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-overload(size, jit_options=JIT_OPTIONS, strict=False)(lambda mask: lambda mask: _count_ones(mask))
-overload(lowest, jit_options=JIT_OPTIONS, strict=False)(lambda mask: lambda mask: trailing_zeros(mask))
+def shared_rule(function: Function) -> Function:
+    """As `rule`, but called and not copied into each caller: for long ones, to keep compiling short."""
+    return register_jitable(**JIT_OPTIONS, forceinline=False)(function)
 
 
 @rule
@@ -59,13 +41,13 @@ def has(mask: int, position: int) -> bool:
 @rule
 def pop(mask: int) -> tuple[int, int]:
     """The lowest member of a set, and the rest."""
-    return lowest(mask), mask & (mask - 1)
+    return lowest(mask), mask & wrapping_add(mask, -1)
 
 
 @rule
 def nth(mask: int, index: int) -> int:
     for _ in range(index):
-        mask &= mask - 1
+        mask &= wrapping_add(mask, -1)
     return lowest(mask)
 
 

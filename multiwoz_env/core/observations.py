@@ -81,8 +81,9 @@ _BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])].copy()
 @rule
 def _write(out: np.ndarray, at: int, mask: int, bits: np.ndarray, count: int) -> int:
     """Write whether `mask` has each of the first `count` of `bits`. Returns where the next block starts."""
+    block = out[at : at + count]
     for index in range(count):
-        out[at + index] = mask & bits[index] != 0
+        block[index] = mask & bits[index] != 0
     return at + count
 
 

@@ -22,10 +22,11 @@ from multiwoz_env.codes import (
     TRAIN,
     TRAIN_ARRIVE,
     TRAIN_LEAVE,
+    WORD_BITS,
 )
 from multiwoz_env.core.acts import act_at, subject
 from multiwoz_env.core.chance import below
-from multiwoz_env.core.jit import bit, has, rule, wide
+from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.search import cell, fields_met, meets, next_match, nth_match, search
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Utterance
 
@@ -64,30 +65,35 @@ def search_again(d: Dialog, db: Db, domain: int, matches: Matches) -> None:
 
 @rule
 def _closest_train(db: Db, field: int, wanted: int, matches: Matches) -> int:
-    best, best_distance = NO_ROW, 0
-    row = next_match(matches, NO_ROW)
-    while row != NO_ROW:
-        distance = abs(cell(db, row, field) - wanted)
-        if best == NO_ROW or distance < best_distance:
-            best, best_distance = row, distance
-        row = next_match(matches, row)
+    best, best_distance = NO_ROW, PAYLOAD
+    for word in range(matches.first, matches.last):
+        rows = matches.words[word]
+        while rows:
+            place, rows = pop(rows)
+            distance = abs(cell(db, word * WORD_BITS + place, field) - wanted)
+            if distance < best_distance:
+                best, best_distance = word * WORD_BITS + place, distance
     return best
+
+
+@shared_rule
+def _choose_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
+    count = search(db, domain, d.constraining, d.belief, matches)
+    bound = TRAIN_LEAVE if has(d.constraining, TRAIN_LEAVE) else TRAIN_ARRIVE
+    if domain == TRAIN and has(d.constraining, bound):
+        return _closest_train(db, bound, wide(d.belief[bound]), matches)
+    return nth_match(matches, below(d.chance, count))
 
 
 @rule
 def offered_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     state = d.domain[domain]
     if state.offered == NO_ROW and state.count:
-        count = search(db, domain, d.constraining, d.belief, matches)
-        bound = TRAIN_LEAVE if has(d.constraining, TRAIN_LEAVE) else TRAIN_ARRIVE
-        if domain == TRAIN and has(d.constraining, bound):
-            state.offered = _closest_train(db, bound, wide(d.belief[bound]), matches)
-        else:
-            state.offered = nth_match(matches, below(d.chance, count))
+        state.offered = _choose_row(d, db, domain, matches)
     return wide(state.offered)
 
 
-@rule
+@shared_rule
 def row_after(d: Dialog, db: Db, domain: int, row: int, rank: int, matches: Matches) -> int:
     """The match `rank` places after `row`, going round."""
     search(db, domain, d.constraining, d.belief, matches)

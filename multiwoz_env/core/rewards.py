@@ -18,7 +18,8 @@ from multiwoz_env.codes import (
     SYSTEM_WORDS,
     USER_AGENT,
 )
-from multiwoz_env.core.jit import bit, has, pop, rule, size
+from multiwoz_env.core.jit import bit, has, pop, rule
+from multiwoz_env.core.machine import size
 from multiwoz_env.core.scores import MET, domain_failure, false_positives, passes_paper
 from multiwoz_env.core.state import (
     BONUS_PART,

@@ -15,7 +15,8 @@ from multiwoz_env.codes import (
     TRAIN_ARRIVE,
 )
 from multiwoz_env.core.booking import entry_fields, same_values
-from multiwoz_env.core.jit import has, pop, rule, size, wide
+from multiwoz_env.core.jit import has, pop, rule, shared_rule, wide
+from multiwoz_env.core.machine import size
 from multiwoz_env.core.search import cell, fields_met, meets, next_match, search
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
 from multiwoz_env.spelling import MINUTES_PER_DAY
@@ -85,7 +86,7 @@ def _answers_fit(d: Dialog, db: Db, domain: int, row: int) -> bool:
     return True
 
 
-@rule
+@shared_rule
 def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     """Why one of the goal's domains is not strictly met, or MET."""
     goal = d.goal

@@ -19,7 +19,8 @@ from multiwoz_env.codes import (
     WORD,
     WORD_BITS,
 )
-from multiwoz_env.core.jit import has, lowest, nth, pop, rule, size, wide
+from multiwoz_env.core.jit import has, nth, pop, rule, shared_rule, wide
+from multiwoz_env.core.machine import lowest, size
 from multiwoz_env.core.state import NO_ROW, Db, Matches, record
 from multiwoz_env.database import MAX_ROWS
 
@@ -46,7 +47,7 @@ DB = record(
 )
 
 # The result of a search.
-MATCHES = record(("count", "i8"), ("first", "i8"), ("last", "i8"), ("words", "i8", ROW_WORDS))
+MATCHES = record(("first", "i8"), ("last", "i8"), ("words", "i8", ROW_WORDS))
 
 
 @rule
@@ -84,7 +85,7 @@ def _mask(db: Db, field: int, value: int) -> Any:
     return db.masks[db.mask_of[value - tag, field] if 0 <= value - tag < MAX_SEARCH_WORDS else 0]
 
 
-@rule
+@shared_rule
 def search(db: Db, domain: int, fields: int, values: np.ndarray, matches: Matches) -> int:
     """Find the rows of `domain` that meet its search constraints among `fields`, and count them."""
     fields &= SEARCH_FIELDS[domain]
@@ -94,17 +95,21 @@ def search(db: Db, domain: int, fields: int, values: np.ndarray, matches: Matche
         field, rest = pop(rest)
         mask = _mask(db, field, wide(values[field]))
         first, last = max(first, mask.first), min(last, mask.last)
-    for word in range(first, last):
-        matches.words[word] = db.mask_words[table.offset + word]
+    last = max(first, last)
+    found = matches.words[first:last]
+    rows = db.mask_words[table.offset + first : table.offset + last]
+    for word in range(len(found)):
+        found[word] = rows[word]
     while fields:
         field, fields = pop(fields)
         offset = _mask(db, field, wide(values[field])).offset
-        for word in range(first, last):
-            matches.words[word] &= db.mask_words[offset + word]
+        rows = db.mask_words[offset + first : offset + last]
+        for word in range(len(found)):
+            found[word] &= rows[word]
     count = 0
-    for word in range(first, last):
-        count += size(matches.words[word])
-    matches.count, matches.first, matches.last = count, first, last
+    for word in range(len(found)):
+        count += size(found[word])
+    matches.first, matches.last = first, last
     return count
 
 

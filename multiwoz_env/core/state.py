@@ -107,6 +107,9 @@ DIALOG = record(
     ("answers", "i4", (len(GOAL_REQUESTS), MAX_RANKS)),  # the values last heard for each request
 )
 
+BUSY_BYTES = DIALOG.fields["ledger"][1]  # type: ignore[index]
+"""How much of a dialog most turns read."""
+
 UTTERANCE = record(("count", "i8"), ("acts", ACT, MAX_ACTS))
 
 REWARD_PARTS = ("user", "system_silent", "unanswered", "turn", "domain_bonus", "false_positives", "outcome")

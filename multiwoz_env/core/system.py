@@ -106,7 +106,7 @@ def _believed(d: Dialog, field: int) -> int:
 
 
 @rule
-def _taxi_value(d: Dialog, db: Db, field: int) -> int:
+def taxi_value(d: Dialog, db: Db, field: int) -> int:
     if field == TAXI_CAR:
         cars = db.options[TAXI_CAR]
         return wide(db.option_values[cars.first + taxi_ticket(d) % cars.count])
@@ -122,7 +122,7 @@ def _fill(d: Dialog, db: Db, domain: int, intent: int, slot: int, rank: int, mat
     if domain == GENERAL or intent == REQUEST:
         return NO_VALUE
     if domain == TAXI:
-        return _taxi_value(d, db, field)
+        return taxi_value(d, db, field)
     count, refused = wide(d.domain[domain].count), has(d.system.refused, domain)
     if intent == NOBOOK:
         return NO_VALUE if refused else UNFILLABLE

@@ -32,7 +32,8 @@ from multiwoz_env.codes import (
     WORD_BITS,
 )
 from multiwoz_env.core.acts import act_at, append, subject
-from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, rule, size, wide
+from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, rule, wide
+from multiwoz_env.core.machine import size
 from multiwoz_env.core.search import satisfies
 from multiwoz_env.core.state import Dialog, Exchange, Rules, Utterance
 

@@ -77,13 +77,10 @@ class Kernel:
         return dispatcher
 
     def _interpreted(self, *arguments: Any) -> Any:
-        with np.errstate(over="ignore"):  # the random generator wraps on purpose
-            return self._function(
-                *(
-                    a.view(np.recarray) if isinstance(a, np.ndarray) and a.dtype.names else a
-                    for a in arguments
-                )
-            )
+        """Records are read by attribute, which plain Python allows only through a `recarray`."""
+        return self._function(
+            *(a.view(np.recarray) if isinstance(a, np.ndarray) and a.dtype.names else a for a in arguments)
+        )
 
 
 def array(dtype: Any, dimensions: int = 1, readonly: bool = False) -> Any:

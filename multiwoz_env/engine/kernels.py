@@ -10,10 +10,11 @@ from multiwoz_env.core import dialog, observations
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE, due
 from multiwoz_env.core.jit import bit, clear, has, rule, wide
+from multiwoz_env.core.machine import CACHE_LINE, prefetch
 from multiwoz_env.core.offers import identify_rows
 from multiwoz_env.core.scores import count_scores
 from multiwoz_env.core.search import DB, MATCHES, search
-from multiwoz_env.core.state import DIALOG, EXCHANGE, PAYMENT_COUNT, Dialog, Exchange, Utterance
+from multiwoz_env.core.state import BUSY_BYTES, DIALOG, EXCHANGE, PAYMENT_COUNT, Dialog, Exchange, Utterance
 from multiwoz_env.engine.compiling import Kernel, array, kernel
 from multiwoz_env.partners.scripts import choose_action
 
@@ -80,11 +81,13 @@ def play(
     for place in range(len(rows)):
         index = rows[place]
         d = dialogs[index]
+        for offset in range(0, BUSY_BYTES + CACHE_LINE, CACHE_LINE):
+            prefetch(dialogs[rows[min(place + 2, len(rows) - 1)]], offset)
         if not command & KEEP_SIGNALS:
             clear(signals[index])
         moving = has(command, due(d))
         if command & START or (command & START_ENDED and not d.running):
-            dialog.start(dialogs, index, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
+            dialog.start(d, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
             moving = False
         while d.running and (moving or (command & RUN_SCRIPTS and work.rules.script[due(d)])):
             if not moving:

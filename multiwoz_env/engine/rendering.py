@@ -67,8 +67,11 @@ def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
 def _utterance(talk: Talk, row: int, number: int) -> str:
     speaker, exchange = ROLES[number % 2], talk.log[row, number]
     said, heard = talk.acts(row, number, "said"), talk.acts(row, number, "heard")
+    text = talk.text(row, number)
     lines = [
-        _paragraph(f"{number // 2 + 1:>2} {speaker}", in_english(speaker, said)),
+        _paragraph(
+            f"{number // 2 + 1:>2} {speaker}", in_english(speaker, said) if text is None else text or "..."
+        ),
         _paragraph("", f"[{format_acts(said)}{' end' if exchange['ended'] else ''}]"),
     ]
     if heard != said:

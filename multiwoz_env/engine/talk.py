@@ -12,9 +12,13 @@ from multiwoz_env.engine.dialogs import Dialogs
 from multiwoz_env.engine.kernels import HEAR, REPLACE_HEARD, SAY_ACTS, SPEAK_ACTIONS, TRANSMIT
 from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.goals import Goal, decode_goal
-from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, Act
+from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, REQUEST_SLOTS, SEARCH_SLOTS, Act
 
 BOOKED_DOMAINS = ("hotel", "restaurant", "train")
+# What a ledger entry holds beside its row.
+ENTRY_SLOTS = {domain: BOOKING_SLOTS[domain] for domain in BOOKED_DOMAINS} | {
+    "taxi": (*SEARCH_SLOTS["taxi"], *REQUEST_SLOTS["taxi"])
+}
 
 
 @dataclass
@@ -43,6 +47,13 @@ class Talk(Dialogs):
                 dialog, dict(suite.strings[record["goal"]["position"]]) if len(suite) else {}
             )
         return self._words[row]
+
+    def strings(self, row: int) -> Strings:
+        return self._words_of(row).strings
+
+    def text(self, row: int, utterance: int) -> str | None:
+        """The words that were spoken, in a game that is played in text."""
+        return None
 
     def goal(self, row: int) -> Goal:
         if not self.records["episode"][row]:
@@ -108,21 +119,16 @@ class Talk(Dialogs):
         self._relay(REPLACE_HEARD | HEAR, rows, turns)
 
     def ledger(self, row: int) -> dict[str, tuple[int, dict[str, str | None]]]:
-        """Each booked domain's row, as a position in its table, and details."""
-        record, strings = self.records[row], self._words_of(row).strings
+        """Each booked domain's row, as a position in its table (0 for the taxi), and details."""
+        record, strings = self.records[row], self.strings(row)
         entries = {}
-        for domain in BOOKED_DOMAINS:
-            if record["ledger_domains"] >> DOMAINS.index(domain) & 1:
-                values = {
-                    slot: int(record["ledger"][codes.FIELD_OF[domain, slot]])
-                    for slot in BOOKING_SLOTS[domain]
-                }
+        for domain, slots in ENTRY_SLOTS.items():
+            index = DOMAINS.index(domain)
+            if record["ledger_domains"] >> index & 1:
+                values = {slot: int(record["ledger"][codes.FIELD_OF[domain, slot]]) for slot in slots}
                 entries[domain] = (
-                    int(record["domain"]["booked"][DOMAINS.index(domain)]) - self.world.first_row(domain),
-                    {
-                        slot: self.world.codec.decode(value, strings) if value else None
-                        for slot, value in values.items()
-                    },
+                    int(record["domain"]["booked"][index]) - self.world.first_row(domain),
+                    {slot: self.world.codec.decode(v, strings) if v else None for slot, v in values.items()},
                 )
         return entries
 
@@ -134,13 +140,11 @@ class Talk(Dialogs):
             return
         if not 0 <= position < len(self.world.tables[domain]):
             raise InputError(f"there is no {domain} at position {position}")
-        for slot in BOOKING_SLOTS[domain]:
+        for slot in ENTRY_SLOTS[domain]:
             at = codes.FIELD_OF[domain, slot]
             if slot in details:
-                record["ledger"][at] = self.world.codec.encode(
-                    domain, slot, details[slot], self._words_of(row).strings
-                )
-            elif not record["ledger_domains"] >> index & 1:
+                record["ledger"][at] = self.world.codec.encode(domain, slot, details[slot], self.strings(row))
+            elif at < codes.CONSTRAINT_COUNT and not record["ledger_domains"] >> index & 1:
                 record["ledger"][at] = record["belief"][at]
         record["ledger_domains"] |= 1 << index
         record["domain"]["booked"][index] = self.world.first_row(domain) + position

@@ -11,16 +11,21 @@ from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.engine.talk import BOOKED_DOMAINS, Talk
+from multiwoz_env.engine.talk import BOOKED_DOMAINS, ENTRY_SLOTS, Talk
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.files import PathLike
-from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, ROLES, Act, find_slot, squeezed
+from multiwoz_env.ontology import DOMAINS, ROLES, Act, find_slot, squeezed
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import RULES_VERSION
 
 TRANSCRIPT_FORMAT = 0
-ROW_KEYS = {"hotel": ("name",), "restaurant": ("name",), "train": ("id", "day", "depart", "leave")}
+ROW_KEYS = {
+    "hotel": ("name",),
+    "restaurant": ("name",),
+    "train": ("id", "day", "depart", "leave"),
+    "taxi": (),
+}
 _BATCH = 512
 
 
@@ -32,12 +37,14 @@ def transcript(talk: Talk, row: int) -> dict[str, Any]:
         turn: dict[str, Any] = {"speaker": ROLES[number % 2], "acts": list(map(list, said))}
         if heard != said:
             turn["heard"] = list(map(list, heard))
+        if (text := talk.text(row, number)) is not None:
+            turn["text"] = text
         if talk.log["ended"][row, number]:
             turn["end"] = True
         turns.append(turn)
     booked = {}
     for domain, (position, details) in talk.ledger(row).items():
-        booked_row = talk.world.codec.row(domain, position)
+        booked_row = talk.world.tables[domain][position]
         booked[domain] = {slot: booked_row[slot] for slot in ROW_KEYS[domain]} | details
     return {
         "format": TRANSCRIPT_FORMAT,
@@ -52,7 +59,7 @@ def transcript(talk: Talk, row: int) -> dict[str, Any]:
 class _Parsed:
     goal: Any
     utterances: list[tuple[list[Act], list[Act]]]  # said and heard, user and system in turn
-    booked: dict[str, tuple[int, dict[str, str]]] | None
+    booked: dict[str, tuple[int | None, dict[str, str]]]  # overrules what the acts book; None removes it
 
 
 def _keys(value: Any, what: str, *required: str) -> dict[str, Any]:
@@ -83,13 +90,15 @@ def _parse_turns(turns: Any) -> list[tuple[list[Act], list[Act]]]:
     return utterances
 
 
-def _parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str, str]]:
-    wanted = (*ROW_KEYS[domain], *BOOKING_SLOTS[domain])
+def parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str, str]]:
+    wanted = (*ROW_KEYS[domain], *ENTRY_SLOTS[domain])
     values = {
         slot: as_text("none" if value is None else value)
         for key, value in _keys(entry, "the booking").items()
         if (slot := find_slot(domain, key)) is not None and slot in wanted
     }
+    if domain == "taxi":
+        return 0, values
     key = {slot: values.pop(slot) for slot in ROW_KEYS[domain] if slot in values}
     positions = world.codec.positions_with(domain, key) if key else []
     if not positions or (len(positions) > 1 and len(key) < len(ROW_KEYS[domain])):
@@ -105,15 +114,16 @@ def _parse(value: Any, world: World) -> _Parsed:
         raise InputError(
             f"transcript format {version} is newer than this release reads; upgrade multiwoz_env"
         )
-    parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), None)
+    parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
-        parsed.booked = {}
+        # Only the project's own transcripts are sure to list a taxi.
+        parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS, (None, {}))
         for domain, entry in _keys(entries["booked"], "booked").items():
             with located(f"booked {domain}"):
                 if domain not in DOMAINS:
                     raise unknown("domain", domain, DOMAINS)
-                if domain in BOOKED_DOMAINS and entry:
-                    parsed.booked[domain] = _parse_booking(domain, entry, world)
+                if domain in ENTRY_SLOTS and entry:
+                    parsed.booked[domain] = parse_booking(domain, entry, world)
     return parsed
 
 
@@ -133,9 +143,8 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
             talk.speak(rows, said)
             talk.hear(rows, heard)
     for row, dialog in enumerate(dialogs):
-        if dialog.booked is not None:
-            for domain in BOOKED_DOMAINS:
-                talk.set_ledger(row, domain, *dialog.booked.get(domain, (None, {})))
+        for domain, entry in dialog.booked.items():
+            talk.set_ledger(row, domain, *entry)
     return talk.counts()
 
 

@@ -51,6 +51,9 @@ class _SingleEnv(OneSided, gymnasium.Env):
     metadata = METADATA
 
     def __init__(self, **options: Any) -> None:
+        if "frameskip" in options:
+            # TorchRL offers it to every env, and takes it back only on these words.
+            raise TypeError("unexpected keyword argument 'frameskip'")
         self._take_side(None, options)
         self.observation_space = self._interface.observation_spaces[self._agent]
         self.action_space = self._interface.action_spaces[self._agent]

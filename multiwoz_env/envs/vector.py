@@ -33,8 +33,9 @@ class _DialogVectorEnv(OneSided, VectorEnv):
         check_choice("autoreset_mode", getattr(autoreset_mode, "value", autoreset_mode), _MODES)
         self._take_side(num_envs, options)
         self.num_envs = num_envs
-        self.metadata = METADATA | {"autoreset_mode": AutoresetMode(autoreset_mode)}
-        self._same_step = AutoresetMode(autoreset_mode) == AutoresetMode.SAME_STEP
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
         self.single_observation_space = self._interface.observation_spaces[self._agent]
         self.single_action_space = self._interface.action_spaces[self._agent]
         self.observation_space = batch_space(self.single_observation_space, num_envs)

@@ -24,7 +24,8 @@ from multiwoz_env.codes import (
     USER_ACTION,
 )
 from multiwoz_env.core.chance import any_of, below, happens
-from multiwoz_env.core.jit import add_action, bit, has, pop, rule, size, wide
+from multiwoz_env.core.jit import add_action, bit, has, pop, rule, wide
+from multiwoz_env.core.machine import size
 from multiwoz_env.core.state import Dialog
 
 PATIENCE = 20

@@ -50,7 +50,7 @@ from multiwoz_env.codes import (
     WELCOME,
     mask_of,
 )
-from multiwoz_env.core.jit import add_action, bit, has, has_action, pop, rule, wide
+from multiwoz_env.core.jit import add_action, bit, has, has_action, pop, rule, shared_rule, wide
 from multiwoz_env.core.offers import FIRST_BUCKET
 from multiwoz_env.core.state import SystemView
 
@@ -68,7 +68,7 @@ def _say(action: np.ndarray, room: int, domain: int, intent: int, slot: int) -> 
     return room - 1
 
 
-@rule
+@shared_rule
 def _say_fields(action: np.ndarray, room: int, domain: int, intent: int, fields: int) -> int:
     while fields:
         field, fields = pop(fields)

@@ -1,0 +1,84 @@
+"""What numba has no fast spelling for. Each has a plain Python body, which runs under NUMBA_DISABLE_JIT."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CACHE_LINE = 64
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+def _lowered(result: Any, arity: int, emit: Callable[..., Any]) -> Callable[[Function], Function]:
+    """In compiled code, replace the function by the instructions that `emit(builder, types, *values)` adds."""
+    typers = {1: lambda a: result, 2: lambda a, b: result}
+
+    def register(function: Function) -> Function:
+        type_callable(function)(lambda context: typers[arity])
+
+        @lower_builtin(function, *[types.Any] * arity)
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = emit(builder, signature.args, *values)
+            return context.get_dummy_value() if result is types.void else value
+
+        return function
+
+    return register
+
+
+@_lowered(types.int64, 1, lambda builder, _, mask: builder.ctpop(mask))
+def size(mask: int) -> int:
+    """How many bits of an int64 are set."""
+    return (int(mask) % (1 << 64)).bit_count()
+
+
+@_lowered(types.int64, 1, lambda builder, _, mask: builder.cttz(mask, cgutils.false_bit))
+def lowest(mask: int) -> int:
+    """The position of an int64's lowest set bit."""
+    return (int(mask) & -int(mask)).bit_length() - 1
+
+
+def _wrapped(number: int) -> Any:
+    return np.int64((number + (1 << 63)) % (1 << 64) - (1 << 63))
+
+
+@_lowered(types.int64, 2, lambda builder, _, left, right: builder.add(left, right))
+def wrapping_add(left: int, right: int) -> int:
+    """For int64s whose sum may overflow, which `+` leaves undefined in compiled code."""
+    return _wrapped(int(left) + int(right))
+
+
+@_lowered(types.int64, 2, lambda builder, _, left, right: builder.mul(left, right))
+def wrapping_multiply(left: int, right: int) -> int:
+    return _wrapped(int(left) * int(right))
+
+
+@_lowered(
+    types.void,
+    2,
+    lambda builder, kinds, to, source: cgutils.raw_memcpy(builder, to, source, _INT64(1), kinds[0].size),
+)
+def copy_record(target: Any, source: Any) -> None:
+    """numba's own assignment copies a byte at a time."""
+    for name in target.dtype.names:
+        target[name] = source[name]
+
+
+def _emit_prefetch(builder: Any, _: Any, record: Any, offset: Any) -> None:
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    address = builder.gep(builder.bitcast(record, cgutils.voidptr_t), [offset])
+    builder.call(
+        fetch, [address, _INT32(0), _INT32(3), _INT32(1)]
+    )  # to read, into the nearest cache, as data
+
+
+@_lowered(types.void, 2, _emit_prefetch)
+def prefetch(record: Any, offset: int) -> None:
+    """Ask the processor to fetch the cache line at a byte of a record. It changes no result."""
