@@ -1,0 +1,139 @@
+"""Playing every user against every system on each track, and ranking both sides."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from multiwoz_env.engine.options import TRACKS
+from multiwoz_env.engine.policies import policy_names
+from multiwoz_env.engine.scores import failure_counts, pooled_scores
+from multiwoz_env.errors import InputError
+from multiwoz_env.evaluation.evaluate import Trial
+from multiwoz_env.evaluation.leaderboard_entries import Entries
+from multiwoz_env.evaluation.leaderboard_samples import sample_dialogs
+from multiwoz_env.evaluation.ranking import standings
+from multiwoz_env.files import PathLike
+
+LEADERBOARD_FORMAT = 0
+MAX_ENTRIES = 100
+MAX_TRACK_DIALOGS = 5_000_000  # each keeps 88 bytes until its track is ranked
+CONTROLS = ("random", "say-everything")
+_TRACK_RULES = ("track", "max_turns", "mishear", "max_heard_acts")
+
+Played = dict[tuple[str, str], np.ndarray]
+"""The core's counts of each user and system, with a line per goal."""
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    result: dict[str, Any]
+    samples: dict[str, list[dict[str, Any]]]  # by track
+
+
+def panel(names: Sequence[str], role: str) -> list[str]:
+    """The partners that the other side is ranked over.
+
+    The controls would reward coping with nonsense, and an entry of one's own would move everyone's score.
+    They count only where no other partner played.
+    """
+    serious = [name for name in names if name not in CONTROLS]
+    return [name for name in serious if name in policy_names(role)] or serious or list(names)
+
+
+def _names(what: str, given: Sequence[PathLike] | None, default: Sequence[str]) -> list[str]:
+    if given is None:
+        return list(default)
+    if not isinstance(given, list | tuple) or not all(isinstance(name, str | os.PathLike) for name in given):
+        raise InputError(f"{what} must be a list of names")
+    if not 1 <= len(given) <= MAX_ENTRIES:
+        raise InputError(f"a leaderboard takes 1 to {MAX_ENTRIES} {what}, not {len(given)}")
+    return list(dict.fromkeys(map(os.fspath, given)))
+
+
+def _track_result(entries: Entries, played: Played) -> dict[str, Any]:
+    users, systems = (entries.names[role] if played else [] for role in ("user", "system"))
+    user_panel, system_panel = panel(users, "user"), panel(systems, "system")
+    return {
+        "systems": {
+            "ranked_over": user_panel,
+            "standings": standings({s: [played[u, s] for u in user_panel] for s in systems}),
+        },
+        "users": {
+            "ranked_over": system_panel,
+            "standings": standings({u: [played[u, s] for s in system_panel] for u in users}),
+        },
+        "pairs": [
+            {
+                "user": user,
+                "system": system,
+                "gated": bool(entries.trials[system].options.gated),
+                "overall": pooled_scores(counts),
+                "failures": failure_counts(counts),
+            }
+            for (user, system), counts in played.items()
+        ],
+        "errors": entries.errors,
+    }
+
+
+def _sampled_pairs(track: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each entry with the first partner that it is ranked over."""
+    systems, users = track["systems"], track["users"]
+    return [(systems["ranked_over"][0], row["name"]) for row in systems["standings"]] + [
+        (row["name"], users["ranked_over"][0]) for row in users["standings"]
+    ]
+
+
+def play_leaderboard(
+    users: Sequence[PathLike] | None = None,
+    systems: Sequence[PathLike] | None = None,
+    tracks: Sequence[str] | None = None,
+    *,
+    goals: Any = "benchmark",
+    dialogs: int | None = None,
+    seed: int = 0,
+    database: PathLike | None = None,
+    samples: bool = True,
+) -> Leaderboard:
+    """Every pair plays the same goals. By default all registered policies play, on all tracks.
+
+    An entry is a name, a checkpoint folder or "module:factory". One that cannot load or that raises is left
+    out of that track, and listed under its `errors`.
+    """
+    names = {
+        "user": _names("users", users, policy_names("user")),
+        "system": _names("systems", systems, policy_names("system")),
+    }
+    trials = [
+        Trial.of(goals, dialogs, seed, track=track, database=database)
+        for track in _names("tracks", tracks, list(TRACKS))
+    ]
+    pairs = list(product(names["user"], names["system"]))
+    if len(pairs) * trials[0].dialogs > MAX_TRACK_DIALOGS:
+        raise InputError(
+            f"{len(pairs)} pairs of {trials[0].dialogs} dialogs are over the limit of "
+            f"{MAX_TRACK_DIALOGS:,} dialogs a track"
+        )
+    common = {k: v for k, v in trials[0].description().items() if k not in (*_TRACK_RULES, "gated")}
+    board = Leaderboard(
+        {"kind": "leaderboard", **common, "format": LEADERBOARD_FORMAT}
+        | {"dialogs": trials[0].dialogs, "tracks": []},
+        {},
+    )
+    for trial in trials:
+        entries = Entries(names, trial)
+        progress = tqdm(pairs, trial.options.track, unit="pair", leave=False, disable=None)
+        outcomes = {pair: entries.play(*pair) for pair in progress}
+        played = {
+            pair: counts for pair, counts in outcomes.items() if counts is not None and entries.has(*pair)
+        }
+        track = {rule: trial.description()[rule] for rule in _TRACK_RULES} | _track_result(entries, played)
+        board.result["tracks"].append(track)
+        if samples:
+            board.samples[trial.options.track] = sample_dialogs(entries, played, _sampled_pairs(track))
+    return board
