@@ -193,7 +193,8 @@ class Codec:
             after_midnight = (domain, slot) == ("train", "arrive") and minutes < self._end_of_night
             return MINUTES + minutes + after_midnight * MINUTES_PER_DAY
         if slot in NUMBER_SLOTS:
-            return NUMBER + int(key) if _SMALL_NUMBER.fullmatch(key) else None
+            whole = _SMALL_NUMBER.fullmatch(key) and len(value_words(slot, text)) == 1 and text[0] != "-"
+            return NUMBER + int(key) if whole else None
         if slot == "ref":
             return codes.ROW_POSITION + int(key) if _ROW_POSITION.fullmatch(key) else None
         if (domain, slot) == ("taxi", "phone"):
@@ -245,11 +246,9 @@ class Codec:
             if (domain, intent, slot) != last:
                 last, values = (domain, intent, slot), []
             if value not in values:
-                rank = min(len(values), MAX_RANKS - 1)
-                rows.append(
-                    (ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank, value)
-                )
                 values.append(value)
+            rank = min(values.index(value), MAX_RANKS - 1)
+            rows.append((ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank, value))
         return rows
 
     def decode_acts(self, rows: np.ndarray, strings: Strings) -> list[Act]:

@@ -148,8 +148,8 @@ DOMAIN_AGENT = np.array([ontology.AGENTS.index(f"{domain}_0") for domain in DOMA
 GOAL = np.dtype(
     [
         ("position", "i8"),  # in its list of goals; -1 if generated
-        ("order", "i8", DOMAIN_COUNT),  # the first `size` entries count
-        ("size", "i8"),
+        ("order", "i8", DOMAIN_COUNT),  # the first `length` entries count
+        ("length", "i8"),
         ("domains", "i8"),
         ("bookings", "i8"),  # domains in which a booking is wanted
         ("constraints", "i8"),  # fields of the final choice: search constraints and booking details

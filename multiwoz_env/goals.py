@@ -95,9 +95,9 @@ def _requests(domain: str, part: Any, booking_wanted: bool) -> int:
 def _ordered_domains(goal: Any) -> dict[str, Any]:
     domains = _by_name(goal, "domain", _DOMAIN_KEYS)
     order = domains.pop("domain_ordering", list(domains))
-    if not isinstance(order, list | tuple) or sorted(map(squeezed, order)) != sorted(domains):
+    if not isinstance(order, list | tuple) or not set(domains) <= set(map(squeezed, order)) <= set(DOMAINS):
         raise InputError(f"domain_ordering must list the goal's domains: {', '.join(domains)}")
-    return {domain: domains[domain] for domain in map(squeezed, order)}
+    return {domain: domains[domain] for domain in map(squeezed, order) if domain in domains}
 
 
 def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> tuple[Any, ...]:
@@ -152,7 +152,7 @@ def decode_goal(record: np.void, codec: Codec, strings: Strings) -> Goal:
         }
 
     goal = {}
-    for domain in record["order"][: record["size"]].tolist():
+    for domain in record["order"][: record["length"]].tolist():
         search, details = int(codes.SEARCH_FIELDS[domain]), int(codes.DETAIL_FIELDS[domain])
         requests = _fields(int(record["requests"] & codes.DOMAIN_FIELDS[domain]))
         optional_parts = {

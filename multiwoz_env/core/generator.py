@@ -198,8 +198,8 @@ def generate_goal(goal: Goal, db: Db, stream: Stream, matches: Matches) -> None:
     for domain in _ORDERS[_weighted(stream, _ORDER_WEIGHTS)]:
         if domain < 0:
             break
-        goal.order[goal.size] = domain
-        goal.size += 1
+        goal.order[goal.length] = domain
+        goal.length += 1
         goal.domains |= bit(domain)
         fields = _CONSTRAINT_SETS[domain, _weighted(stream, _CONSTRAINT_WEIGHTS[domain])]
         if domain == TAXI:

@@ -113,7 +113,7 @@ def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
 @rule
 def failure(d: Dialog, db: Db, matches: Matches) -> int:
     """The first thing that stands between the dialog and `strict_success`, or MET."""
-    for place in range(d.goal.size):
+    for place in range(d.goal.length):
         domain = d.goal.order[place]
         cause = domain_failure(d, db, domain, matches)
         if cause != MET:
@@ -124,14 +124,14 @@ def failure(d: Dialog, db: Db, matches: Matches) -> int:
 @rule
 def paper_success(d: Dialog, db: Db) -> bool:
     passed = True
-    for place in range(d.goal.size):
+    for place in range(d.goal.length):
         passed &= passes_paper(d, db, d.goal.order[place])
     return passed
 
 
 @rule
 def count_scores(d: Dialog, db: Db, matches: Matches, counts: np.ndarray) -> None:
-    counts[DOMAINS] = d.goal.size
+    counts[DOMAINS] = d.goal.length
     counts[TURNS] = (d.utterances + 1) // 2
     counts[SYSTEM_ACTS] = d.system_acts
     counts[SUCCESS] = paper_success(d, db)
@@ -141,7 +141,7 @@ def count_scores(d: Dialog, db: Db, matches: Matches, counts: np.ndarray) -> Non
     counts[FN] = size(d.goal.requests & ~d.user.informed)
     counts[FP] = size(false_positives(d, d.user.informed))
     counts[MATCH_SUM] = counts[MATCH_COUNT] = 0
-    for place in range(d.goal.size):
+    for place in range(d.goal.length):
         share = match(d, db, d.goal.order[place])
         if share != NO_MATCH_TO_COUNT:
             counts[MATCH_SUM] += share

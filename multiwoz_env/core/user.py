@@ -138,7 +138,7 @@ def _fall_back(d: Dialog, fields: int) -> None:
 @rule
 def _open_domains(d: Dialog) -> None:
     d.user.open |= d.user.mentioned & d.goal.domains
-    for place in range(1, d.goal.size):
+    for place in range(1, d.goal.length):
         if has(d.user.mentioned, d.goal.order[place - 1]):
             d.user.open |= bit(d.goal.order[place])
 

@@ -87,13 +87,17 @@ class Dialogs:
         self.signals = np.zeros((size, SIGNAL_COUNT), np.float32)
         self.all_rows = np.arange(size, dtype=np.int64)
         self.given_suites = np.empty(size, object)
-        self._threads = max(1, min(threads, size // _MIN_ROWS_PER_THREAD))
-        self._workspaces = [np.zeros(1, WORKSPACE) for _ in range(self._threads)]
-        self._logs = [np.zeros((1, 1), EXCHANGE) for _ in range(self._threads)]
-        if record:
-            self._logs = [np.zeros((size, 2 * options.max_turns), EXCHANGE)] * self._threads
+        self.log = np.zeros((size, 2 * options.max_turns) if record else (1, 1), EXCHANGE)
+        self._workspaces = [
+            np.zeros(1, WORKSPACE) for _ in range(max(1, min(threads, size // _MIN_ROWS_PER_THREAD)))
+        ]
+        # A kernel's first arguments, for each thread.
+        self._lanes = [
+            (self.records, workspace, self.actions, self.log if record else self.log.copy(), self.signals)
+            for workspace in self._workspaces
+        ]
         self._seeded = self._needs_entropy = False
-        self.seedings = 0
+        self._seedings = 0
         self.set_rules(
             team_reward=options.reward == "team",
             paper_judge=options.judge == "paper",
@@ -107,10 +111,6 @@ class Dialogs:
         # Copies of an env that nobody seeded must not go on to play the same dialogs.
         self.__dict__ = state | {"_needs_entropy": not state["_seeded"]}
 
-    @property
-    def log(self) -> np.ndarray:
-        return self._logs[0]
-
     def set_rules(self, **rules: Any) -> None:
         for workspace in self._workspaces:
             for name, value in rules.items():
@@ -118,7 +118,7 @@ class Dialogs:
 
     def seed(self, seed: int | Sequence[int] | None, first_row: int = 0) -> None:
         """Fix the dialogs to come. With a seed per row, each plays as a single env with that seed would."""
-        if seed is None and self.seedings and not self._needs_entropy:
+        if seed is None and self._seedings and not self._needs_entropy:
             return
         if isinstance(seed, list | tuple):
             if len(seed) != self.size:
@@ -129,7 +129,11 @@ class Dialogs:
             self.records["row"] = self.all_rows + first_row
         self.records["episode"] = 0
         self._seeded, self._needs_entropy = seed is not None, False
-        self.seedings += 1
+        self._seedings += 1
+
+    def dialog_id(self, row: int) -> tuple[int, int]:
+        """Differs for each dialog that a row plays."""
+        return self._seedings, int(self.records["episode"][row])
 
     def rows_due(self, role: int) -> np.ndarray:
         return np.flatnonzero(self.signals[:, USER_DUE + role])
@@ -169,36 +173,13 @@ class Dialogs:
             command |= GIVEN_GOALS
         records = (self.suite if goals is None else goals).records
         run, index = kernels.play.run, self.world.index
-        if self._threads == 1 or len(rows) < 2 * _MIN_ROWS_PER_THREAD or goals is not None:
-            state = (
-                self.records,
-                self._workspaces[0],
-                index,
-                rows,
-                self.actions,
-                self._logs[0],
-                self.signals,
-            )
-            run(*state, records, user_observations, system_observations, command)
+        lanes = self._lanes
+        if len(lanes) == 1 or len(rows) < 2 * _MIN_ROWS_PER_THREAD or goals is not None:
+            run(*lanes[0], index, rows, records, user_observations, system_observations, command)
             return
-        own, *others = (
-            (
-                self.records,
-                work,
-                index,
-                share,
-                self.actions,
-                log,
-                self.signals,
-                records,
-                user_observations,
-                system_observations,
-                command,
-            )
-            for work, log, share in zip(
-                self._workspaces, self._logs, np.array_split(rows, self._threads), strict=True
-            )
-        )
+        shared = (records, user_observations, system_observations, command)
+        shares = np.array_split(rows, len(lanes))
+        own, *others = [(*lane, index, share, *shared) for lane, share in zip(lanes, shares, strict=True)]
         jobs = [_pool(os.getpid(), len(others)).submit(run, *arguments) for arguments in others]
         run(*own)
         for job in jobs:
@@ -207,16 +188,7 @@ class Dialogs:
     def relay(
         self, stages: int, rows: np.ndarray, acts: np.ndarray, offsets: np.ndarray, ended: np.ndarray
     ) -> None:
-        state = (
-            self.records,
-            self._workspaces[0],
-            self.world.index,
-            rows,
-            self.actions,
-            self.log,
-            self.signals,
-        )
-        kernels.relay.run(*state, acts, offsets, ended, stages)
+        kernels.relay.run(*self._lanes[0], self.world.index, rows, acts, offsets, ended, stages)
 
     def new_observations(self, role: int) -> np.ndarray:
         return np.empty((self.size, OBSERVATION_SIZES[role]), np.float32)

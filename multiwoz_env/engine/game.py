@@ -1,5 +1,6 @@
 """Dialogs in which partners play one or both sides."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Game(Talk):
         self._speakers = {
             role: p.make(size) for role, p in enumerate(self.partners) if isinstance(p, Speakers)
         }
+        self.plays_own_goals = False
         self._introduced: dict[int, tuple[int, int]] = {}
 
     def advance(
@@ -75,14 +77,14 @@ class Game(Talk):
     def _introduce_speakers(self) -> None:
         """Reset the objects of new dialogs. A user whose `reset` returns a goal plays that one."""
         for row in np.flatnonzero(self.records["running"] & (self.records["utterances"] == 0)).tolist():
-            dialog = (self.seedings, int(self.records["episode"][row]))
+            dialog = self.dialog_id(row)
             if self._introduced.get(row) == dialog:
                 continue
             if SYSTEM in self._speakers:
                 self._speakers[SYSTEM][row].reset()
-            if USER in self._speakers and isinstance(
-                own := self._speakers[USER][row].reset(self.goal(row)), dict
-            ):
+            own = self._speakers[USER][row].reset(self.goal(row)) if USER in self._speakers else None
+            if isinstance(own, dict) and json.dumps(own, default=str) != json.dumps(self.goal(row)):
+                self.plays_own_goals = True
                 suite = encode_goals([("the user's own goal", own)], self.world, playable=False)
                 self.records["episode"][row] -= 1
                 self.play(START | KEEP_SIGNALS, rows=np.array([row]), goals=suite)

@@ -29,9 +29,9 @@ MOVE_USER, MOVE_SYSTEM, RUN_SCRIPTS, START, START_ENDED, GIVEN_GOALS, KEEP_SIGNA
 # What `relay` does, in this order.
 SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, HEAR = (1 << n for n in range(5))
 
-_STATE = (array(DIALOG), array(WORKSPACE), array(DB), array(np.int64))
+_DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
-_EXCHANGES = (_ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
+_LANE = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
 _OBSERVATIONS = array(np.float32, 2)
 
 
@@ -55,8 +55,8 @@ def _report(d: Dialog, signals: np.ndarray) -> None:
 
 
 @kernel(
-    *_STATE,
-    *_EXCHANGES,
+    *_LANE,
+    *_DATABASE_AND_ROWS,
     array(GOAL),
     _OBSERVATIONS,
     _OBSERVATIONS,
@@ -66,11 +66,11 @@ def _report(d: Dialog, signals: np.ndarray) -> None:
 def play(
     dialogs: np.ndarray,
     workspace: np.ndarray,
-    database: np.ndarray,
-    rows: np.ndarray,
     actions: np.ndarray,
     log: np.ndarray,
     signals: np.ndarray,
+    database: np.ndarray,
+    rows: np.ndarray,
     goals: np.ndarray,
     user_observations: np.ndarray,
     system_observations: np.ndarray,
@@ -115,8 +115,8 @@ def _load(utterance: Utterance, acts: np.ndarray, first: int, last: int) -> None
 
 
 @kernel(
-    *_STATE,
-    *_EXCHANGES,
+    *_LANE,
+    *_DATABASE_AND_ROWS,
     array(ACT),
     array(np.int64),
     array(bool),
@@ -126,11 +126,11 @@ def _load(utterance: Utterance, acts: np.ndarray, first: int, last: int) -> None
 def relay(
     dialogs: np.ndarray,
     workspace: np.ndarray,
-    database: np.ndarray,
-    rows: np.ndarray,
     actions: np.ndarray,
     log: np.ndarray,
     signals: np.ndarray,
+    database: np.ndarray,
+    rows: np.ndarray,
     acts: np.ndarray,
     offsets: np.ndarray,
     ended: np.ndarray,
@@ -165,7 +165,7 @@ def relay(
             _report(d, signals[index])
 
 
-@kernel(*_STATE, array(np.float64, 2))
+@kernel(*_LANE[:2], *_DATABASE_AND_ROWS, array(np.float64, 2))
 def score(
     dialogs: np.ndarray, workspace: np.ndarray, database: np.ndarray, rows: np.ndarray, counts: np.ndarray
 ) -> None:
@@ -205,7 +205,7 @@ def _pack(
             for index in range(len(chunk)):
                 value = chunk[index]
                 word |= bit(index) if value > 0.5 else 0
-                valid &= (value == 0) | (value == 1) | ((real != 0) & (value - value == 0))
+                valid &= (value == 0) | (value == 1) | ((real != 0) & np.isfinite(value))
             words[(first + start) // WORD_BITS] |= wide(word) << shift
             start += len(chunk)
     return valid

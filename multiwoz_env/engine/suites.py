@@ -75,7 +75,7 @@ def encode_goals(goals: Sequence[tuple[str, Any]], world: World, *, playable: bo
     if playable:
         unplayable = (
             (counts[..., 1] == 0).any(axis=1)
-            | (records["size"] == 0)
+            | (records["length"] == 0)
             | (records["differing"] & ~_MAY_FAIL != 0)
         )
         for position in np.flatnonzero(unplayable)[:1]:

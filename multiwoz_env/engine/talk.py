@@ -39,7 +39,7 @@ class Talk(Dialogs):
         self._words: dict[int, _Words] = {}
 
     def _words_of(self, row: int) -> _Words:
-        dialog = (self.seedings, int(self.records["episode"][row]))
+        dialog = self.dialog_id(row)
         if row not in self._words or self._words[row].dialog != dialog:
             record = self.records[row]
             suite = self.given_suites[row] if record["given_goal"] else self.suite

@@ -95,7 +95,7 @@ class Interface:
         make_space: Any = {
             "multibinary": spaces.MultiBinary,
             "multidiscrete": lambda width: spaces.MultiDiscrete([2] * width),
-            "box": bits_space,
+            "box": lambda width: spaces.Box(-1, 1, (width,), np.float32),
         }[presentation.action_type]
         self.action_spaces = {agent: make_space(self._widths[agent]) for agent in agents}
 

@@ -47,7 +47,7 @@ class Shell:
         self.game = Game(1 if size is None else size, rules, **policies, record=record, **settings)
         self._interface = Interface(agents, presentation, () if size is None else (size,))
         self._single = size is None
-        self._printed = 0
+        self._printed = (self.game.dialog_id(0), 0)
         self.state_space = bits_space(sum(OBSERVATION_SIZES))
         self.max_cycles = max_cycles
 
@@ -84,7 +84,6 @@ class Shell:
             raise InputError("a seed restarts every dialog, so it does not go with reset_mask")
         self.game.seed(seed)
         self.game.advance(START, user_observations, system_observations, rows, goals)
-        self._printed = 0
         if self.render_mode == "human":
             self.render()
 
@@ -129,9 +128,10 @@ class Shell:
         blocks = describe(self.game, 0)
         if (mode or self.render_mode) == "ansi":
             return "\n".join(blocks)
-        for block in blocks[self._printed if self._printed <= len(blocks) else 0 :]:
+        dialog, count = self._printed
+        for block in blocks[count if dialog == self.game.dialog_id(0) else 0 :]:
             print(block)
-        self._printed = len(blocks)
+        self._printed = (self.game.dialog_id(0), len(blocks))
         return None
 
     def close(self, **_: Any) -> None:

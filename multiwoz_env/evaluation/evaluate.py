@@ -129,4 +129,5 @@ def evaluate(
                 for row in rows.tolist():
                     write(transcript(game, row))
     names = {"user": name_of(user), "system": name_of(system)}
-    return names | trial.description() | summary(np.concatenate(counts))
+    goals_played = {"goals": "the user's own", "goals_digest": None} if game.plays_own_goals else {}
+    return names | trial.description() | goals_played | summary(np.concatenate(counts))

@@ -61,7 +61,7 @@ def _some(d: Dialog, fields: int, room: int) -> int:
 def _domain_in_hand(d: Dialog) -> int:
     """The first domain of the goal with something left to do."""
     user = d.user
-    for place in range(d.goal.size):
+    for place in range(d.goal.length):
         domain = d.goal.order[place]
         if (user.to_say | user.requests) & DOMAIN_FIELDS[domain] or has(
             user.bookings | ~user.mentioned, domain

@@ -1,0 +1,91 @@
+"""`demo`, `evaluate`, `score` and `bench`."""
+
+import json
+from importlib.metadata import entry_points
+
+import pytest
+from click.testing import CliRunner
+
+from multiwoz_env.cli import main, train
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_demo_shows_a_dialog_that_its_seed_brings_back():
+    first = run("demo").stdout
+    assert "Goal" in first and "strict_success yes" in first
+    assert run("demo", "--seed", first.splitlines()[0].split()[-1]).stdout == first
+
+
+def test_evaluate_prints_a_table_by_number_of_domains():
+    table = run("evaluate").stdout
+    for part in ("agenda against rule", "2 domains", "746", "100.0% (99.6-100.0)", "inform_f1"):
+        assert part in table
+
+
+def test_evaluate_saves_what_score_reads(tmp_path):
+    path = tmp_path / "saved.jsonl"
+    report = json.loads(
+        run("evaluate", "--system", "random", "--dialogs", 50, "--save", path, "--json").stdout
+    )
+    lines = list(map(json.loads, run("score", path, "--json").stdout.splitlines()))
+    assert (
+        len(lines)
+        == report["overall"]["dialogs"]
+        == sum(part["dialogs"] for part in report["by_domains"].values())
+    )
+    assert sum(line["success"] for line in lines) / 50 == report["overall"]["success"]
+    assert (report["rules_version"], report["suite_version"]) == (0, 0)
+    assert run("score", path).stdout in run("evaluate", "--system", "random", "--dialogs", 50).stdout
+
+
+def test_intervals_cover_the_truth_about_95_times_in_100():
+    def overall(seed, dialogs):
+        arguments = (
+            "--system",
+            "say-everything",
+            "--goals",
+            "generated",
+            "--dialogs",
+            dialogs,
+            "--seed",
+            seed,
+            "--json",
+        )
+        return json.loads(run("evaluate", *arguments).stdout)["overall"]
+
+    truth, samples = overall(0, 50_000), [overall(seed, 200)["intervals"] for seed in range(1, 201)]
+    for name in ("strict_success", "inform_f1", "turns", "system_acts_per_turn"):
+        assert 180 <= sum(low <= truth[name] <= high for low, high in (each[name] for each in samples)) <= 198
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "missing.jsonl"], "missing.jsonl: No such file"),
+        (["evaluate", "--user", "agneda"], "did you mean 'agenda'"),
+        (["evaluate", "--dialogs", 1001], "dialogs must be a whole number from 1 to 1000"),
+        (["demo", "--seed", -1], "seed must be"),
+    ],
+)
+def test_an_error_is_one_line(arguments, message):
+    result = run(*arguments)
+    assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(("group", "plugins"), [(main, "commands"), (train, "trainers")])
+def test_the_help_lists_every_command(group, plugins):
+    listed = {line.split()[0] for line in group.help.split("Commands:")[1].strip().splitlines()}
+    assert listed == {point.name for point in entry_points(group=f"multiwoz_env.{plugins}")}
+
+
+def test_bench_times_every_interface_against_a_yardstick():
+    results = json.loads(run("bench", "--size", 64, "--seconds", 0.001, "--json").stdout)
+    assert {"parallel_env", "batched_env", "make_vec System-v0", "gymnasium CartPole-v1"} <= {
+        r["name"] for r in results
+    }
+    assert all(result["ratio"] > 0 for result in results)
+    assert "| parallel_env" in run("bench", "--size", 64, "--seconds", 0.001, "--only", "parallel_env").stdout
