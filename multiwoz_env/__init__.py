@@ -10,13 +10,16 @@ from multiwoz_env.core.observations import FEATURES, OBSERVATION_LAYOUT
 from multiwoz_env.corpus.reader import read_corpus
 from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.engine.replay import Pairs, demonstrations, replay_corpus
+from multiwoz_env.engine.text_game import TEXT_VERSION, Pipeline
 from multiwoz_env.engine.transcripts import score_transcripts
 from multiwoz_env.envs.aec import env
 from multiwoz_env.envs.batched import batched_env
 from multiwoz_env.envs.interface import ACTION_SLICES
 from multiwoz_env.envs.parallel import parallel_env, system_parallel_env
+from multiwoz_env.envs.text import text_env
 from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.evaluation.evaluate import evaluate
+from multiwoz_env.evaluation.text import evaluate_text
 from multiwoz_env.ontology import ACTS, AGENTS, SYSTEM_ACTS, SYSTEM_AGENTS
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
 
@@ -31,19 +34,23 @@ __all__ = [
     "SUITE_VERSION",
     "SYSTEM_ACTS",
     "SYSTEM_AGENTS",
+    "TEXT_VERSION",
     "TRACKS",
     "InputError",
     "Pairs",
+    "Pipeline",
     "ResetNeeded",
     "batched_env",
     "demonstrations",
     "env",
     "evaluate",
+    "evaluate_text",
     "parallel_env",
     "read_corpus",
     "replay_corpus",
     "score_transcripts",
     "system_parallel_env",
+    "text_env",
 ]
 
 for _side in ("System", "User"):
@@ -52,6 +59,7 @@ for _side in ("System", "User"):
         entry_point=f"multiwoz_env.envs.single:{_side}Env",
         vector_entry_point=f"multiwoz_env.envs.vector:{_side}VectorEnv",
     )
+gymnasium.register(f"MultiWOZ/Text-v{TEXT_VERSION}", entry_point="multiwoz_env.envs.text:TextEnv")
 
 if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
     pettingzoo.register("aec", f"MultiWOZ/Dialog-v{RULES_VERSION}", env)

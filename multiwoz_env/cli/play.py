@@ -12,10 +12,12 @@ from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.rendering import describe
 from multiwoz_env.engine.scores import dialog_scores
+from multiwoz_env.engine.text_game import USER_TEMPLATES
 from multiwoz_env.engine.transcripts import count_transcripts
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.evaluation.evaluate import Trial, evaluate, summary
 from multiwoz_env.evaluation.tables import score_table
+from multiwoz_env.evaluation.text import dstc8_table, evaluate_text
 from multiwoz_env.files import read_records
 
 _POLICY = "A name, a checkpoint folder or module:factory."
@@ -56,10 +58,24 @@ def demo_command(user: str, system: str, goals: str, seed: int | None, **options
 @click.option("--gated/--ungated", default=None, help="[default: as the system was trained, else gated]")
 @click.option("--max-turns", type=int, help="[default: the track's]")
 @click.option("--save", type=click.Path(dir_okay=False), help="Write the transcripts here, as JSON Lines.")
+@click.option("--text", is_flag=True, help="Play in English, and add DSTC8's columns.")
+@click.option("--nlu", help="With --text, the system's: 'hcenlu', 'milu' or a folder.  [default: hcenlu]")
+@click.option(
+    "--user-templates",
+    type=click.Choice(USER_TEMPLATES),
+    help="With --text, the written ones, or those mined from a split of the corpus.  [default: written]",
+)
 @_as_json
-def evaluate_command(as_json: bool, **arguments: Any) -> None:
-    """Play a user against a system, and print their scores with 95% intervals."""
-    report = evaluate(**{name: value for name, value in arguments.items() if value is not None})
+def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
+    """Play a user against a system, and print their scores with 95% intervals.
+
+    With --text, the system is 'hceds', a factory of an object with reset() and respond(text), or an act-level
+    policy, which then plays between the NLU and NLG of HCEDS.
+    """
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if not text and (given["system"] == "hceds" or "nlu" in given or "user_templates" in given):
+        raise click.UsageError("--system hceds, --nlu and --user-templates need --text")
+    report = evaluate_text(**given) if text else evaluate(**given)
     if as_json:
         click.echo(json.dumps(report))
         return
@@ -67,6 +83,8 @@ def evaluate_command(as_json: bool, **arguments: Any) -> None:
         "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
     )
     click.echo(f"{heading.format(**report)}\n\n{score_table(report)}")
+    if text:
+        click.echo(f"\n{dstc8_table(report)}")
 
 
 @click.command("score")

@@ -1,0 +1,151 @@
+"""Playing a text system against a simulated user, and reporting DSTC8's columns too."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from importlib.metadata import entry_points
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+from tqdm import tqdm
+
+from multiwoz_env.core.scores import DOMAINS
+from multiwoz_env.engine.desk import Desk
+from multiwoz_env.engine.kernels import START
+from multiwoz_env.engine.options import Options
+from multiwoz_env.engine.policies import Speakers, gating_of, load_plugin, load_policy
+from multiwoz_env.engine.text_game import TEXT_VERSION, Pipeline, TextGame, TextUser
+from multiwoz_env.engine.transcripts import transcript
+from multiwoz_env.errors import InputError
+from multiwoz_env.evaluation.evaluate import Trial, name_of, summary
+from multiwoz_env.files import PathLike, record_writer
+from multiwoz_env.text.listener import checked_text
+
+DEFAULT_SYSTEM = "hceds"
+STEP_REWARD, SUCCESS_REWARD, FAILURE_REWARD = -1, 80, -40
+DSTC8_FORMATS = {
+    "success": ".1%",
+    "return": ".2f",
+    "turns": ".2f",
+    "precision": ".3f",
+    "recall": ".3f",
+    "f1": ".3f",
+    "book_rate": ".1%",
+}
+_RECORDED_TURNS = 20_000  # bounds a batch's memory
+
+
+def load_text_system(spec: Any, nlu: PathLike | None, track: str) -> Pipeline | Speakers:
+    """A registered text system, a pipeline, an object with `respond`, or a policy to put inside HCEDS."""
+    registered = entry_points(group="multiwoz_env.text_systems")
+    settings = {} if nlu is None else {"nlu": nlu}
+    if isinstance(spec, str) and spec in registered.names:
+        spec, settings = load_plugin(registered[spec])(**settings), {}
+    system = spec if isinstance(spec, Pipeline) else load_policy(spec, "system", track)
+    if not isinstance(system, Pipeline | Speakers):
+        return replace(load_plugin(registered[DEFAULT_SYSTEM])(**settings), policy=system)
+    if settings:
+        raise InputError("this system reads text itself, so it takes no nlu")
+    return system
+
+
+def _play_pipeline(trial: Trial, user: TextUser, system: Pipeline) -> Iterator[tuple[TextGame, np.ndarray]]:
+    size = min(trial.dialogs, _RECORDED_TURNS // trial.options.max_turns, 250)
+    game = TextGame(size, trial.options, user, system, trial.world)
+    for rows, goals in trial.batches(game):
+        game.advance(START, rows=rows, goals=goals)
+        yield game, rows
+
+
+def _play_object(trial: Trial, user: TextUser, system: Any) -> Iterator[tuple[TextGame, np.ndarray]]:
+    game = TextGame(1, trial.options, user, world=trial.world)
+    if hasattr(system, "connect"):
+        system.connect(Desk(game))
+    for rows, goals in trial.batches(game):
+        game.advance(START, rows=rows, goals=goals)
+        system.reset()
+        while game.records["running"][0]:
+            reply = system.respond(game.texts[0][-1])
+            game.reply(rows, [checked_text(reply, f"the reply of {type(system).__name__}.respond")])
+        yield game, rows
+
+
+def dstc8_scores(scores: dict[str, Any], mean_replies: float) -> dict[str, Any]:
+    """DSTC8's columns. Each reply pays a step's reward, but for the last, which pays the outcome."""
+    outcome = scores["success"] * SUCCESS_REWARD + (1 - scores["success"]) * FAILURE_REWARD
+    return {
+        "success": scores["success"],
+        "return": outcome + STEP_REWARD * (mean_replies - 1),
+        "turns": mean_replies + 1,
+        "precision": scores["inform_precision"],
+        "recall": scores["inform_recall"],
+        "f1": scores["inform_f1"],
+        "book_rate": scores["match"],
+    }
+
+
+def dstc8_cells(scores: dict[str, Any]) -> list[str]:
+    return [
+        "-" if scores[name] is None else format(scores[name], form) for name, form in DSTC8_FORMATS.items()
+    ]
+
+
+def dstc8_table(report: dict[str, Any]) -> str:
+    line = ["overall", *dstc8_cells(report["overall"]["dstc8"])]
+    table = tabulate([line], ["DSTC8's columns", *DSTC8_FORMATS], disable_numparse=True)
+    return f"{table}\n\nThe simulated user is not DSTC8's, so these do not rank a system on its leaderboard."
+
+
+def evaluate_text(
+    user: Any = "agenda",
+    system: Any = DEFAULT_SYSTEM,
+    goals: Any = "benchmark",
+    *,
+    dialogs: int | None = None,
+    seed: int = 0,
+    save: PathLike | None = None,
+    nlu: PathLike | None = None,
+    user_templates: Any = "written",
+    **options: Any,
+) -> dict[str, Any]:
+    """As `evaluate`, in English. Every score counts what the user understood; `dstc8` holds DSTC8's columns.
+
+    `system` is "hceds"; or an act-level policy, which plays between HCEDS's NLU (or `nlu`) and its NLG; or a
+    `Pipeline`; or an object with `reset()` and `respond(text) -> text`. If that object has `connect(desk)`,
+    it is first given the database and booking service, as `desk.search` and `desk.book`.
+    """
+    track = Options.of(**options).track
+    trial = Trial.of(goals, dialogs, seed, **options)
+    speaker = TextUser.of(user, user_templates, track)
+    player = load_text_system(system, nlu, track)
+    if isinstance(player, Pipeline):
+        player = replace(player, policy=load_policy(player.policy, "system", track))
+        trial = replace(trial, options=Options.of(**gating_of(player.policy) | options))
+        batches = _play_pipeline(trial, speaker, player)
+    else:
+        batches = _play_object(trial, speaker, player.first)
+
+    batch_counts, batch_replies = [], []
+    with ExitStack() as stack:
+        write = None if save is None else stack.enter_context(record_writer(save))
+        progress = stack.enter_context(tqdm(total=trial.dialogs, unit="dialog", leave=False, disable=None))
+        for game, rows in batches:
+            batch_counts.append(game.counts(rows))
+            batch_replies.append(game.replies(rows))
+            progress.update(len(rows))
+            if write:
+                for row in rows.tolist():
+                    write(transcript(game, row))
+
+    counts, replies = np.concatenate(batch_counts), np.concatenate(batch_replies)
+    report = summary(counts)
+    report["overall"]["dstc8"] = dstc8_scores(report["overall"], float(replies.mean()))
+    for size, scores in report["by_domains"].items():
+        scores["dstc8"] = dstc8_scores(scores, float(replies[counts[:, DOMAINS] == int(size)].mean()))
+    text = {
+        "text_version": TEXT_VERSION,
+        "user_templates": name_of(user_templates),
+        "nlu": nlu and name_of(nlu),
+    }
+    return {"user": name_of(user), "system": name_of(system)} | trial.description() | text | report

@@ -1,0 +1,168 @@
+"""The text game for an outside system. The user's NLU needs torch, but no download."""
+
+import json
+import pickle
+import subprocess
+import sys
+import warnings
+
+import gymnasium
+import pytest
+from click.testing import CliRunner
+from gymnasium.utils.env_checker import check_env
+from text.free_speaker import FreeSpeaker
+
+import multiwoz_env
+from multiwoz_env import InputError, ResetNeeded, evaluate_text
+from multiwoz_env.cli import main
+from multiwoz_env.text.listener import MAX_TEXT_LENGTH
+
+pytest.importorskip("torch")
+
+PHONE = {"restaurant": {"info": {"name": "cote"}, "reqt": ["phone"]}}
+TABLE = {
+    "restaurant": {
+        "info": {"food": "french", "area": "centre"},
+        "book": {"day": "monday", "people": "2", "time": "19:00"},
+    }
+}
+TAXI = {
+    "taxi": {"info": {"departure": "cote", "destination": "avalon", "leaveAt": "10:00"}, "reqt": ["phone"]}
+}
+
+
+def repeat(env, goal, reply):
+    env.reset(seed=0, options={"goal": goal})
+    while not env.step(reply)[2]:
+        pass
+    return env.score()
+
+
+class TableBooker:
+    def connect(self, desk):
+        self.desk = desk
+
+    def reset(self):
+        self.reference = None
+
+    def respond(self, text):
+        [row] = self.desk.search("restaurant", name="cote")
+        receipt = self.desk.book("restaurant", **row, day="monday", people=2, time="7pm")
+        return f"Your reference number is {receipt['ref']}."
+
+
+def test_gymnasiums_checker_passes_without_warnings():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(gymnasium.make("MultiWOZ/Text-v0").unwrapped, skip_render_check=True)
+
+
+@pytest.mark.parametrize("style", range(4))
+def test_a_system_that_is_right_succeeds_in_its_own_words(style):
+    speaker = FreeSpeaker(multiwoz_env.text_env(), style)
+    assert all(speaker.play(seed=seed)[0]["strict_success"] for seed in range(8))
+
+
+def test_another_venues_phone_number_is_no_answer():
+    env = multiwoz_env.text_env()
+    assert repeat(env, PHONE, "The phone number is 01223311053.")["strict_success"]
+    assert repeat(env, PHONE, "The phone number is 01223365599.")["failure"] == "wrong answer"
+
+
+def test_an_invented_booking_is_no_booking():
+    env = multiwoz_env.text_env()
+    scores = repeat(env, TABLE, "I have booked you in at cote under the reference A2BCDEFG.")
+    assert ["booking", "book", "ref", "A2BCDEFG"] in env.transcript()["turns"][1]["acts"]
+    assert (scores["success"], scores["failure"]) == (False, "booking missing")
+    assert repeat(env, TAXI, "The taxi can be reached on 07700000001.")["failure"] == "booking missing"
+    assert multiwoz_env.score_transcripts([env.transcript()]) == [env.score()]
+
+
+def test_a_transcript_holds_the_words_and_scores_as_the_dialog_did():
+    env = multiwoz_env.text_env()
+    for seed in range(12):
+        FreeSpeaker(env).play(seed=seed)
+        transcript = json.loads(json.dumps(env.transcript()))
+        assert multiwoz_env.score_transcripts([transcript]) == [env.score()]
+    assert all(turn["text"] for turn in transcript["turns"][:-1])
+
+
+def test_the_dialog_ends_at_the_goodbye_and_pays_the_team_reward():
+    env = multiwoz_env.text_env(render_mode="ansi")
+    info, total = FreeSpeaker(env).play(seed=0, options={"goal": PHONE})
+    assert info == {"is_success": True, "success": True, "strict_success": True}
+    assert total == 20 + 5 - env.score()["turns"]
+    assert "The phone number is 01223311053." in env.render()
+    with pytest.raises(ResetNeeded):
+        env.step("Goodbye.")
+
+
+def test_a_dialog_can_be_cut_short():
+    env = multiwoz_env.text_env(max_cycles=2)
+    env.reset(seed=0)
+    assert [env.step("")[2:4] for _ in range(2)] == [(False, False), (False, True)]
+
+
+def test_a_seed_fixes_the_words_and_a_pickled_env_goes_on_alike():
+    env = multiwoz_env.text_env()
+    assert env.reset(seed=3)[0] == multiwoz_env.text_env().reset(seed=3)[0] != env.reset(seed=4)[0]
+    copy = pickle.loads(pickle.dumps(env))
+    assert copy.step("Which area would you like?") == env.step("Which area would you like?")
+    copy.book("taxi", leave="10:00")
+    assert "taxi" in copy.transcript()["booked"] and not env.transcript()["booked"]
+
+
+def test_bad_actions_change_nothing_and_odd_text_is_taken():
+    env = multiwoz_env.text_env()
+    with pytest.raises(ResetNeeded):
+        env.step("Hello.")
+    env.reset(seed=0)
+    before = env.transcript()
+    for action, cause in [(None, "must be a string"), ("a" * (MAX_TEXT_LENGTH + 1), "limit of 4000")]:
+        with pytest.raises(InputError, match=cause):
+            env.step(action)
+    assert env.transcript() == before
+    for action in ("", "\x00\ud800 🙂", "?" * MAX_TEXT_LENGTH, "1. " * 1300, "the address is " + "x" * 900):
+        assert env.observation_space.contains(env.step(action)[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"user_templates": "tset"}, "did you mean 'test'"),
+        ({"pad": True}, "unknown option"),
+        ({"user": TableBooker}, "respond"),
+    ],
+)
+def test_bad_options_name_the_cause(options, cause):
+    with pytest.raises(InputError, match=cause):
+        multiwoz_env.text_env(**options)
+
+
+def test_an_evaluated_system_reaches_the_desk_and_gets_dstc8s_columns(tmp_path):
+    report = evaluate_text(system=TableBooker, goals=[TABLE, PHONE], save=tmp_path / "dialogs.jsonl")
+    saved = [json.loads(line) for line in (tmp_path / "dialogs.jsonl").read_text().splitlines()]
+    booked, stalled = (sum(bool(turn["text"]) for turn in one["turns"][1::2]) for one in saved)
+    assert stalled == 19
+    columns = report["overall"]["dstc8"]
+    assert (columns["success"], columns["book_rate"]) == (0.5, 1)
+    assert columns["turns"] == (booked + 1 + stalled + 1) / 2
+    assert columns["return"] == (80 - (booked - 1) - 40 - (stalled - 1)) / 2
+
+
+def test_a_reply_that_is_not_text_is_refused_and_saves_nothing(tmp_path):
+    system = TableBooker()
+    system.respond = lambda text: []
+    with pytest.raises(InputError, match=r"TableBooker\.respond must be a string"):
+        evaluate_text(system=system, goals=TABLE, save=tmp_path / "dialogs.jsonl")
+    assert not list(tmp_path.iterdir())
+
+
+def test_text_options_need_the_text_flag():
+    result = CliRunner().invoke(main, ["evaluate", "--system", "hceds"])
+    assert result.exit_code == 2 and "need --text" in result.output
+
+
+def test_importing_the_package_does_not_import_torch():
+    code = "import sys, multiwoz_env.cli.play; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
