@@ -20,7 +20,7 @@ from multiwoz_env.ontology import ROLES
 FORMAT_VERSION = 1
 RESULTS_FILE = DATA_FOLDER / "table6.json"
 ABLATION_EPOCHS = 6
-TEMPLATE_TURNS = 4_000
+TEMPLATE_TURNS = 2_000
 
 # F1 for intent, tag and overall, in percent.
 PAPER_F1 = {
@@ -81,7 +81,7 @@ def measure_table6(
 
 
 def stored_table6() -> Results:
-    """What `measure_table6` gave when the shipped models were made."""
+    """The rows that were measured when the shipped models were made, in `measure_table6`'s form."""
     return read_json(RESULTS_FILE)
 
 

@@ -13,7 +13,7 @@ from multiwoz_baselines.nlu.examples import CONTEXT_TURNS, Example
 from multiwoz_baselines.nlu.model import Network
 from multiwoz_baselines.nlu.variants import find_variant
 from multiwoz_baselines.nlu.vocabulary import FIRST_SPAN_TAG, POSITIONS, Vocabulary
-from multiwoz_baselines.nlu.words import MAX_CHARACTERS, word_places
+from multiwoz_baselines.nlu.words import tidied, word_places
 from multiwoz_env.corpus.dialogs import Span
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.ontology import ROLES, Act
@@ -137,5 +137,4 @@ class Nlu:
 def _texts(texts: Sequence[str], what: str) -> tuple[str, ...]:
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise InputError(f"{what} must be a list of strings")
-    # Bytes that a terminal could not decode arrive as surrogates, which BERT's tokenizer refuses.
-    return tuple(text[:MAX_CHARACTERS].encode(errors="replace").decode() for text in texts)
+    return tuple(map(tidied, texts))

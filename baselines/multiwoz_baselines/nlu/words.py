@@ -11,6 +11,15 @@ Words = tuple[str, ...]
 # The corpus writes "do n't" where people write "don't": both give "don", "'", "t".
 _WORD = re.compile(r"\d+[:.]\d+|[^\W_]+(?: n(?='t\b))?|\S")
 _PLAIN = str.maketrans({" ": "", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
+_LOST_APOSTROPHE = re.compile(
+    r"\b(?:(?:can|doesn|don|isn|won)(?=t\b)|(?:that|there|what|where)(?=s\b)|i(?=m\b))", re.IGNORECASE
+)
+
+
+def tidied(text: str) -> str:
+    """Typed text as the corpus would have it: "dont" becomes "don't"."""
+    # Bytes that a terminal could not decode arrive as surrogates, which BERT's tokenizer refuses.
+    return _LOST_APOSTROPHE.sub(r"\g<0>'", text[:MAX_CHARACTERS].encode(errors="replace").decode())
 
 
 def word_places(text: str) -> list[tuple[int, int]]:
