@@ -103,7 +103,6 @@ class Codec:
             for slot in SEARCH_SLOTS[domain]
         }
         others = {pair: self._learn_column(*pair, texts) for pair, texts in _OTHER_OPTIONS.items()}
-        self.search_word_count = len(self._words)
         for domain, slots in ROW_SLOTS.items():
             for slot in slots:
                 if (domain, slot) not in columns:

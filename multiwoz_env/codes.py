@@ -28,7 +28,7 @@ WORD, MINUTES, NUMBER, REFERENCE, ROW_POSITION, TAXI_PHONE, STRING = (
 
 MAX_ACTS = 200
 MAX_RANKS = 4
-ACT = np.dtype([("domain", "i1"), ("intent", "i1"), ("slot", "i1"), ("rank", "i1"), ("value", "i4")])
+ACT = np.dtype([("domain", "u1"), ("intent", "u1"), ("slot", "u1"), ("rank", "u1"), ("value", "i4")])
 
 
 def _pairs(*tables: dict[str, tuple[str, ...]]) -> list[tuple[str, str]]:
@@ -119,7 +119,7 @@ def _action_tables(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     )
     actions = np.full((len(ACT_DOMAINS), len(INTENTS), len(SLOTS), MAX_RANKS), NO_ACTION, np.int16)
     actions[tuple(acts.T)] = np.arange(len(acts))
-    return acts, actions
+    return acts.astype(np.uint8), actions
 
 
 USER_ACT, USER_ACTION = _action_tables(ontology.USER_ACTS[:END_ACTION])
@@ -134,7 +134,7 @@ def pack_words(flags: np.ndarray, words: int) -> np.ndarray:
 
 
 def _actions_of(domains: int) -> np.ndarray:
-    return pack_words(domains >> SYSTEM_ACT[:, 0] & 1, SYSTEM_WORDS)
+    return pack_words(domains >> SYSTEM_ACT[:, 0].astype(int) & 1, SYSTEM_WORDS)
 
 
 DOMAIN_ACTIONS = np.array([_actions_of(1 << domain) for domain in range(DOMAIN_COUNT)])

@@ -11,7 +11,7 @@ from multiwoz_env.core.machine import copy_record
 from multiwoz_env.core.offers import set_count
 from multiwoz_env.core.scores import MET, failure, paper_success
 from multiwoz_env.core.search import MATCHES
-from multiwoz_env.core.state import DIALOG, RULES, Db, Dialog, Exchange, Workspace, record
+from multiwoz_env.core.state import DIALOG, PAYMENT_COUNT, RULES, Db, Dialog, Exchange, Workspace, record
 
 # What one thread needs beside the dialogs.
 WORKSPACE = record(("rules", RULES), ("matches", MATCHES), ("blank", DIALOG))
@@ -51,12 +51,12 @@ def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) 
 
 @rule
 def due(d: Dialog) -> int:
-    return d.utterances % 2
+    return d.utterances & 1
 
 
 @rule
 def begin(exchange: Exchange) -> None:
-    clear(exchange.payments)
+    clear(exchange.payments, PAYMENT_COUNT)
     exchange.said.count = 0
     exchange.ended = exchange.altered = False
 

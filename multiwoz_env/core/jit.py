@@ -10,6 +10,7 @@ from multiwoz_env.core.machine import Function, lowest, wrapping_add
 
 # Rules allocate nothing, so they need no reference counts; counting would cost more than the rules do.
 JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_WORD_SHIFT = WORD_BITS.bit_length() - 1
 
 
 def rule(function: Function) -> Function:
@@ -52,18 +53,40 @@ def nth(mask: int, index: int) -> int:
 
 
 @rule
+def locate(action: int) -> tuple[int, int]:
+    """An action's word and bit: `divmod`, without its care for negative numbers."""
+    return action >> _WORD_SHIFT, action & (WORD_BITS - 1)
+
+
+@rule
+def pop_action(low: int, middle: int, high: int) -> tuple[int, int, int, int]:
+    """The first of a set of actions, and the rest. One loop for three words mispredicts least."""
+    in_middle, in_high = (low == 0) & (middle != 0), (low | middle) == 0
+    first = lowest(low | middle * in_middle | high * in_high) + WORD_BITS * (in_middle + 2 * in_high)
+    return (
+        first,
+        pop(low)[1],
+        middle & wrapping_add(middle, -wide(in_middle)),
+        high & wrapping_add(high, -wide(in_high)),
+    )
+
+
+@rule
 def add_action(words: np.ndarray, action: int) -> None:
     """Add to a set of actions. A negative action stands for an act that no policy has, and is left out."""
     if action >= 0:
-        words[action // WORD_BITS] |= bit(action % WORD_BITS)
+        word, position = locate(action)
+        words[word] |= bit(position)
 
 
 @rule
 def has_action(words: np.ndarray, action: int) -> bool:
-    return has(words[action // WORD_BITS], action % WORD_BITS)
+    word, position = locate(action)
+    return has(words[word], position)
 
 
 @rule
-def clear(words: np.ndarray) -> None:
-    for index in range(len(words)):
-        words[index] = 0
+def clear(numbers: np.ndarray, count: int) -> None:
+    """With a constant `count` this is a few stores, and not a call."""
+    for index in range(count):
+        numbers[index] = 0

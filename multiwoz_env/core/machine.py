@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.datamodel import default_manager
 from numba.extending import lower_builtin, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,8 +17,8 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def _lowered(result: Any, arity: int, emit: Callable[..., Any]) -> Callable[[Function], Function]:
-    """In compiled code, replace the function by the instructions that `emit(builder, types, *values)` adds."""
-    typers = {1: lambda a: result, 2: lambda a, b: result}
+    """In compiled code, replace the function by what `emit(builder, types, *values)` builds."""
+    typers = {1: lambda a: result, 2: lambda a, b: result, 4: lambda a, b, c, d: result}
 
     def register(function: Function) -> Function:
         type_callable(function)(lambda context: typers[arity])
@@ -70,13 +71,40 @@ def copy_record(target: Any, source: Any) -> None:
         target[name] = source[name]
 
 
+def _vector(builder: Any, numbers: list[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(_INT64, len(numbers)), None)
+    for lane, number in enumerate(numbers):
+        vector = builder.insert_element(vector, number, _INT32(lane))
+    return vector
+
+
+def _emit_spread(builder: Any, kinds: Any, out: Any, at: Any, mask: Any, tuple_of_bits: Any) -> Any:
+    bits = cgutils.unpack_tuple(builder, tuple_of_bits)
+    # LLVM is dependable only on widths that are powers of two, so the last vector overlaps the one before.
+    lanes = min(8, 1 << len(bits).bit_length() - 1)
+    masks, floats = _vector(builder, [mask] * lanes), ir.VectorType(ir.FloatType(), lanes)
+    data = builder.gep(builder.extract_value(out, default_manager[kinds[0]].get_field_position("data")), [at])
+    for start in (*range(0, len(bits) - lanes, lanes), len(bits) - lanes):
+        chosen = builder.and_(masks, _vector(builder, bits[start : start + lanes]))
+        flags = builder.uitofp(builder.icmp_unsigned("!=", chosen, chosen.type(None)), floats)
+        builder.store(
+            flags, builder.bitcast(builder.gep(data, [_INT64(start)]), floats.as_pointer()), align=4
+        )
+    return builder.add(at, _INT64(len(bits)))
+
+
+@_lowered(types.int64, 4, _emit_spread)
+def spread(out: np.ndarray, at: int, mask: int, bits: tuple[int, ...]) -> int:
+    """Write whether `mask` has each of `bits` to a contiguous float32 array. Returns where that ended."""
+    out[at : at + len(bits)] = mask & np.array(bits) != 0
+    return at + len(bits)
+
+
 def _emit_prefetch(builder: Any, _: Any, record: Any, offset: Any) -> None:
     signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
     fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     address = builder.gep(builder.bitcast(record, cgutils.voidptr_t), [offset])
-    builder.call(
-        fetch, [address, _INT32(0), _INT32(3), _INT32(1)]
-    )  # to read, into the nearest cache, as data
+    builder.call(fetch, [address, _INT32(0), _INT32(0), _INT32(1)])  # to read, once, as data
 
 
 @_lowered(types.void, 2, _emit_prefetch)

@@ -1,5 +1,6 @@
 """What each side observes, as bits in a fixed layout."""
 
+from collections.abc import Iterable
 from itertools import accumulate
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from multiwoz_env import codes, ontology
 from multiwoz_env.codes import FIELDS_OF_DOMAINS, SYSTEM, USER, WORD_BITS
 from multiwoz_env.core.jit import rule
+from multiwoz_env.core.machine import spread
 from multiwoz_env.core.offers import BUCKET_COUNT, COUNTED_DOMAINS
 from multiwoz_env.core.state import Dialog
 
@@ -58,16 +60,22 @@ OBSERVATION_LAYOUT = {
 OBSERVATION_SIZES = tuple(OBSERVATION_LAYOUT[role]["due"].stop for role in ontology.ROLES)
 
 
-def _field_bits(pairs: list[tuple[str, str]]) -> np.ndarray:
-    return 1 << np.array([codes.FIELD_OF[pair] for pair in pairs])
+def _bits(positions: Iterable[int]) -> tuple[int, ...]:
+    return tuple((1 << np.array(list(positions), np.int64)).tolist())
 
 
-def _domain_bits(domains: tuple[str, ...]) -> np.ndarray:
-    return 1 << np.array([ontology.DOMAINS.index(domain) for domain in domains])
+def _field_bits(pairs: list[tuple[str, str]]) -> tuple[int, ...]:
+    return _bits(codes.FIELD_OF[pair] for pair in pairs)
 
 
-_SYSTEM_ACT_COUNT, _USER_ACT_COUNT = len(ontology.SYSTEM_ACTS), len(_USER_ACTS)
-_WORD = 1 << np.arange(WORD_BITS)
+def _domain_bits(domains: tuple[str, ...]) -> tuple[int, ...]:
+    return _bits(map(ontology.DOMAINS.index, domains))
+
+
+_WORD = _bits(range(WORD_BITS))
+_LAST_SYSTEM_WORD, _LAST_USER_WORD = (
+    _WORD[: len(acts) % WORD_BITS] for acts in (ontology.SYSTEM_ACTS, _USER_ACTS)
+)
 _GOAL_CONSTRAINTS, _GOAL_REQUESTS = _field_bits(codes.GOAL_CONSTRAINTS), _field_bits(codes.GOAL_REQUESTS)
 _BELIEF_CONSTRAINTS, _BELIEF_REQUESTS = (
     _field_bits(codes.BELIEF_CONSTRAINTS),
@@ -75,35 +83,21 @@ _BELIEF_CONSTRAINTS, _BELIEF_REQUESTS = (
 )
 _DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(_BOOKABLE)
 _GENERALS_DOMAINS = _domain_bits(_BOOKED_BY_GENERAL)
-_BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])].copy()
-
-
-@rule
-def _write(out: np.ndarray, at: int, mask: int, bits: np.ndarray, count: int) -> int:
-    """Write whether `mask` has each of the first `count` of `bits`. Returns where the next block starts."""
-    block = out[at : at + count]
-    for index in range(count):
-        block[index] = mask & bits[index] != 0
-    return at + count
-
-
-@rule
-def _write_block(out: np.ndarray, at: int, mask: int, bits: np.ndarray) -> int:
-    return _write(out, at, mask, bits, len(bits))
+_BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])]
 
 
 @rule
 def _write_acts(out: np.ndarray, system_acts: np.ndarray, user_acts: np.ndarray) -> int:
-    at = _write(out, 0, system_acts[0], _WORD, WORD_BITS)
-    at = _write(out, at, system_acts[1], _WORD, WORD_BITS)
-    at = _write(out, at, system_acts[2], _WORD, _SYSTEM_ACT_COUNT - 2 * WORD_BITS)
-    at = _write(out, at, user_acts[0], _WORD, WORD_BITS)
-    return _write(out, at, user_acts[1], _WORD, _USER_ACT_COUNT - WORD_BITS)
+    at = spread(out, 0, system_acts[0], _WORD)
+    at = spread(out, at, system_acts[1], _WORD)
+    at = spread(out, at, system_acts[2], _LAST_SYSTEM_WORD)
+    at = spread(out, at, user_acts[0], _WORD)
+    return spread(out, at, user_acts[1], _LAST_USER_WORD)
 
 
 @rule
 def is_due(d: Dialog, role: int) -> bool:
-    return d.running and d.utterances % 2 == role
+    return d.running and d.utterances & 1 == role
 
 
 @rule
@@ -111,11 +105,11 @@ def observe_user(d: Dialog, out: np.ndarray) -> None:
     user = d.user
     open_fields = FIELDS_OF_DOMAINS[user.open]
     at = _write_acts(out, user.heard_acts, user.own_acts)
-    at = _write_block(out, at, user.to_say & open_fields, _GOAL_CONSTRAINTS)
-    at = _write_block(out, at, user.requests & open_fields, _GOAL_REQUESTS)
-    at = _write_block(out, at, user.inconsistent, _GOAL_CONSTRAINTS)
-    at = _write_block(out, at, user.refused, _DOMAINS)
-    at = _write_block(out, at, user.bookings & user.open, _BOOKABLE_DOMAINS)
+    at = spread(out, at, user.to_say & open_fields, _GOAL_CONSTRAINTS)
+    at = spread(out, at, user.requests & open_fields, _GOAL_REQUESTS)
+    at = spread(out, at, user.inconsistent, _GOAL_CONSTRAINTS)
+    at = spread(out, at, user.refused, _DOMAINS)
+    at = spread(out, at, user.bookings & user.open, _BOOKABLE_DOMAINS)
     out[at] = is_due(d, USER)
 
 
@@ -123,11 +117,11 @@ def observe_user(d: Dialog, out: np.ndarray) -> None:
 def observe_system(d: Dialog, out: np.ndarray) -> None:
     view = d.system
     at = _write_acts(out, view.own_acts, view.heard_acts)
-    at = _write_block(out, at, view.believed, _BELIEF_CONSTRAINTS)
-    at = _write_block(out, at, view.requests, _BELIEF_REQUESTS)
-    at = _write_block(out, at, view.booked, _DOMAINS)
-    at = _write_block(out, at, view.buckets, _BUCKETS)
-    at = _write_block(out, at, view.refused, _GENERALS_DOMAINS)
-    at = _write_block(out, at, view.booking_domain, _GENERALS_DOMAINS)
+    at = spread(out, at, view.believed, _BELIEF_CONSTRAINTS)
+    at = spread(out, at, view.requests, _BELIEF_REQUESTS)
+    at = spread(out, at, view.booked, _DOMAINS)
+    at = spread(out, at, view.buckets, _BUCKETS)
+    at = spread(out, at, view.refused, _GENERALS_DOMAINS)
+    at = spread(out, at, view.booking_domain, _GENERALS_DOMAINS)
     out[at] = view.user_ended
     out[at + 1] = is_due(d, SYSTEM)

@@ -90,20 +90,25 @@ def _answers_fit(d: Dialog, db: Db, domain: int, row: int) -> bool:
 def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     """Why one of the goal's domains is not strictly met, or MET."""
     goal = d.goal
+    constraints = goal.constraints & SEARCH_FIELDS[domain]
     if goal.requests & DOMAIN_FIELDS[domain] & ~d.user.answered:
         return UNANSWERED
     if domain == TAXI or has(goal.bookings, domain):
         row = wide(d.domain[domain].booked)
         if not has(d.ledger_domains, domain):
             return NOT_BOOKED
-        if domain != TAXI and not meets(db, row, goal.constraints & SEARCH_FIELDS[domain], goal.final):
+        if domain != TAXI and not meets(db, row, constraints, goal.final):
             return WRONG_ROW
         if not same_values(goal.constraints & entry_fields(domain), goal.final, d.ledger):
             return WRONG_DETAILS
         return MET if _answers_fit(d, db, domain, row) else WRONG_ANSWER
     if has(d.ledger_domains, domain):
         return UNWANTED
-    search(db, domain, goal.constraints, goal.final, matches)
+    # The row on offer nearly always settles it, which spares the search.
+    row = wide(d.domain[domain].offered)
+    if meets(db, row, constraints, goal.final) and _answers_fit(d, db, domain, row):
+        return MET
+    search(db, domain, constraints, goal.final, matches)
     row = next_match(matches, NO_ROW)
     while row != NO_ROW and not _answers_fit(d, db, domain, row):
         row = next_match(matches, row)

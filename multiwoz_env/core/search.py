@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.codes import (
-    ANY_TIME_BOUND,
     COLUMN,
     COLUMN_COUNT,
     CONSTRAINT_COUNT,
@@ -16,22 +15,24 @@ from multiwoz_env.codes import (
     SEARCH_FIELDS,
     TRAIN_ARRIVE,
     TRAIN_LEAVE,
-    WORD,
     WORD_BITS,
 )
-from multiwoz_env.core.jit import has, nth, pop, rule, shared_rule, wide
+from multiwoz_env.core.jit import nth, pop, rule, shared_rule, wide
 from multiwoz_env.core.machine import lowest, size
 from multiwoz_env.core.state import NO_ROW, Db, Matches, record
 from multiwoz_env.database import MAX_ROWS
 
 # Capacities. Memory that a small database leaves untouched costs nothing.
 ROW_WORDS = 1 + DOMAIN_COUNT * (MAX_ROWS // WORD_BITS + 1)
-MAX_SEARCH_WORDS = 1 << 17
-MAX_MASKS = 1 << 18
+MAX_OPTIONS = 1 << 19
+MAX_MASKS = 1 << 20
 MAX_MASK_WORDS = 1 << 22
+MAX_CONSTRAINTS = max(map(size, SEARCH_FIELDS))
 
 # A set of rows: words `first` to `last` (exclusive) of it stand at `offset + word`. Mask 0 is empty.
-MASK = record(("offset", "i8"), ("first", "i8"), ("last", "i8"))
+MASK = record(("offset", "i4"), ("first", "i2"), ("last", "i2"))
+# A field's masks, one for each of `count` values from `lowest` on.
+INDEX = record(("first_mask", "i4"), ("lowest", "i4"), ("count", "i4"))
 SPAN = record(("first", "i8"), ("count", "i8"))
 
 # Rows are numbered across domains, each domain starting a new word.
@@ -39,19 +40,21 @@ DB = record(
     ("rows", SPAN, DOMAIN_COUNT),
     ("whole_table", "i8", DOMAIN_COUNT),  # the mask of all its rows
     ("options", SPAN, FIELD_COUNT),  # the values that a field can take, within `option_values`
-    ("option_values", "i4", MAX_MASKS),
+    ("option_values", "i4", MAX_OPTIONS),
     ("cells", "i4", (ROW_WORDS * WORD_BITS, COLUMN_COUNT)),
-    ("mask_of", "i4", (MAX_SEARCH_WORDS, CONSTRAINT_COUNT)),  # by a value's payload and its field
+    ("indexes", INDEX, CONSTRAINT_COUNT),
     ("masks", MASK, MAX_MASKS),
     ("mask_words", "i8", MAX_MASK_WORDS),
 )
 
 # The result of a search.
-MATCHES = record(("first", "i8"), ("last", "i8"), ("words", "i8", ROW_WORDS))
+MATCHES = record(
+    ("first", "i8"), ("last", "i8"), ("offsets", "i8", MAX_CONSTRAINTS), ("words", "i8", ROW_WORDS)
+)
 
 
 @rule
-def satisfies(field: int, wanted: int, actual: Any) -> Any:
+def satisfies(field: int, wanted: Any, actual: Any) -> Any:
     """The one match predicate. A train's times are bounds; everything else must be equal."""
     if field == TRAIN_LEAVE or field == TRAIN_ARRIVE:
         both_times = (wanted & ~PAYLOAD == MINUTES) & (actual & ~PAYLOAD == MINUTES)
@@ -81,34 +84,30 @@ def meets(db: Db, row: int, fields: int, values: np.ndarray) -> bool:
 
 @rule
 def _mask(db: Db, field: int, value: int) -> Any:
-    tag = MINUTES if has(ANY_TIME_BOUND, field) else WORD
-    return db.masks[db.mask_of[value - tag, field] if 0 <= value - tag < MAX_SEARCH_WORDS else 0]
+    index = db.indexes[field]
+    return db.masks[index.first_mask + value - index.lowest if 0 <= value - index.lowest < index.count else 0]
 
 
 @shared_rule
 def search(db: Db, domain: int, fields: int, values: np.ndarray, matches: Matches) -> int:
     """Find the rows of `domain` that meet its search constraints among `fields`, and count them."""
     fields &= SEARCH_FIELDS[domain]
-    table = db.masks[db.whole_table[domain]]
-    first, last, rest = table.first, table.last, fields
-    while rest:
-        field, rest = pop(rest)
-        mask = _mask(db, field, wide(values[field]))
-        first, last = max(first, mask.first), min(last, mask.last)
-    last = max(first, last)
-    found = matches.words[first:last]
-    rows = db.mask_words[table.offset + first : table.offset + last]
-    for word in range(len(found)):
-        found[word] = rows[word]
-    while fields:
+    table, offsets = db.masks[db.whole_table[domain]], matches.offsets
+    first, last = wide(table.first), wide(table.last)
+    # Always the same number of masks: a loop of fixed length costs less than the branches that it saves.
+    for place in range(MAX_CONSTRAINTS):
+        offsets[place] = table.offset
+    for place in range(size(fields)):
         field, fields = pop(fields)
-        offset = _mask(db, field, wide(values[field])).offset
-        rows = db.mask_words[offset + first : offset + last]
-        for word in range(len(found)):
-            found[word] &= rows[word]
+        mask = _mask(db, field, wide(values[field]))
+        offsets[place], first, last = mask.offset, max(first, wide(mask.first)), min(last, wide(mask.last))
     count = 0
-    for word in range(len(found)):
-        count += size(found[word])
+    for word in range(first, last):
+        rows = -1
+        for place in range(MAX_CONSTRAINTS):
+            rows &= db.mask_words[np.uint64(offsets[place] + word)]
+        matches.words[word] = rows
+        count += size(rows)
     matches.first, matches.last = first, last
     return count
 

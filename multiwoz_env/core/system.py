@@ -39,11 +39,11 @@ from multiwoz_env.codes import (
     TAXI_NUMBER,
     TAXI_PHONE,
     USER_ACTION,
-    WORD_BITS,
+    USER_WORDS,
 )
 from multiwoz_env.core.acts import act_at, append, subject
 from multiwoz_env.core.booking import is_booking_act, reference, show_booking, write_entry
-from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, rule, wide
+from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
 from multiwoz_env.core.offers import offered_row, row_after, search_again, taxi_ticket
 from multiwoz_env.core.search import cell
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Rules, Utterance
@@ -54,7 +54,7 @@ UNFILLABLE = -1
 @rule
 def hear(d: Dialog, db: Db, heard: Utterance, matches: Matches) -> None:
     view = d.system
-    clear(view.heard_acts)
+    clear(view.heard_acts, USER_WORDS)
     view.involved = view.just_told = view.courtesies = changed = 0
     for index in range(heard.count):
         domain, intent, slot, rank, value = act_at(heard, index)
@@ -145,17 +145,16 @@ def _fill(d: Dialog, db: Db, domain: int, intent: int, slot: int, rank: int, mat
 
 @rule
 def speak(d: Dialog, rules: Rules, db: Db, action: np.ndarray, said: Utterance, matches: Matches) -> None:
-    heard_domains = d.system.involved if rules.gated else ALL_DOMAINS
-    for word in range(SYSTEM_WORDS):
-        chosen = action[word] & GATE[heard_domains, word]
-        while chosen:
-            index, chosen = pop(chosen)
-            act = SYSTEM_ACT[word * WORD_BITS + index]
-            domain, intent, slot, rank = act[0], act[1], act[2], act[3]
-            if rank == 0 or has_action(action, wide(SYSTEM_ACTION[domain, intent, slot, 0])):
-                value = _fill(d, db, domain, intent, slot, rank, matches)
-                if value != UNFILLABLE:
-                    append(said, domain, intent, slot, rank, value)
+    gate = GATE[d.system.involved if rules.gated else ALL_DOMAINS]
+    low, middle, high = action[0] & gate[0], action[1] & gate[1], action[2] & gate[2]
+    while low | middle | high:
+        index, low, middle, high = pop_action(low, middle, high)
+        act = SYSTEM_ACT[index]
+        domain, intent, slot, rank = wide(act[0]), wide(act[1]), wide(act[2]), wide(act[3])
+        if rank == 0 or has_action(action, wide(SYSTEM_ACTION[domain, intent, slot, 0])):
+            value = _fill(d, db, domain, intent, slot, rank, matches)
+            if value != UNFILLABLE:
+                append(said, domain, intent, slot, rank, value)
 
 
 @rule
@@ -175,7 +174,7 @@ def _book(d: Dialog, rules: Rules, db: Db, domain: int, matches: Matches) -> Non
 def commit(d: Dialog, rules: Rules, db: Db, said: Utterance, matches: Matches) -> int:
     """Returns the domains that spoke, `booking` and `general` among them."""
     view = d.system
-    clear(view.own_acts)
+    clear(view.own_acts, SYSTEM_WORDS)
     speakers = bookings = car = number = 0
     for index in range(said.count):
         spoken_domain, intent, slot, rank, value = act_at(said, index)

@@ -25,6 +25,7 @@ from multiwoz_env.codes import (
     REQUEST_POSITION,
     SEARCH_FIELDS,
     SYSTEM_ACTION,
+    SYSTEM_WORDS,
     UNKNOWN,
     USER_ACT,
     USER_ACTION,
@@ -32,7 +33,7 @@ from multiwoz_env.codes import (
     WORD_BITS,
 )
 from multiwoz_env.core.acts import act_at, append, subject
-from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, rule, wide
+from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
 from multiwoz_env.core.machine import size
 from multiwoz_env.core.search import satisfies
 from multiwoz_env.core.state import Dialog, Exchange, Rules, Utterance
@@ -57,25 +58,21 @@ def may_say(d: Dialog, domain: int, field: int) -> bool:
 @rule
 def speak(d: Dialog, action: np.ndarray, exchange: Exchange) -> None:
     exchange.ended = has_action(action, END_ACTION)
-    for word in range(USER_WORDS):
-        chosen = action[word]
-        while chosen:
-            index, chosen = pop(chosen)
-            index += word * WORD_BITS
-            if index == END_ACTION:
-                continue
-            domain, intent, slot = USER_ACT[index, 0], USER_ACT[index, 1], USER_ACT[index, 2]
-            field = FIELD[domain, slot]
-            if may_say(d, domain, field):
-                value = current_value(d, field) if intent == INFORM and field != NO_FIELD else NO_VALUE
-                append(exchange.said, domain, intent, slot, 0, value)
+    low, middle, high = action[0], action[1] & ~bit(END_ACTION - WORD_BITS), 0
+    while low | middle:
+        index, low, middle, high = pop_action(low, middle, high)
+        domain, intent, slot = wide(USER_ACT[index, 0]), wide(USER_ACT[index, 1]), wide(USER_ACT[index, 2])
+        field = FIELD[domain, slot]
+        if may_say(d, domain, field):
+            value = current_value(d, field) if intent == INFORM and field != NO_FIELD else NO_VALUE
+            append(exchange.said, domain, intent, slot, 0, value)
 
 
 @rule
 def commit(d: Dialog, exchange: Exchange) -> int:
     """Returns how many search constraints were still to say, summed over the requests made."""
     user = d.user
-    clear(user.own_acts)
+    clear(user.own_acts, USER_WORDS)
     told = requested = domains = 0
     for index in range(exchange.said.count):
         domain, intent, slot, _, _ = act_at(exchange.said, index)
@@ -116,7 +113,7 @@ def _note_answer(d: Dialog, field: int, value: int, first_of_turn: bool) -> None
     """Keep one turn's values. More than any policy can give count as none, or a list of all would do."""
     answers = d.answers[REQUEST_POSITION[field]]
     if first_of_turn:
-        clear(answers)
+        clear(answers, MAX_RANKS)
     for rank in range(MAX_RANKS):
         if answers[rank] == NO_VALUE or answers[rank] == value:
             answers[rank] = value
@@ -147,7 +144,7 @@ def _open_domains(d: Dialog) -> None:
 def hear(d: Dialog, rules: Rules, heard: Utterance) -> int:
     """Returns the fields that were informed for the first time."""
     user = d.user
-    clear(user.heard_acts)
+    clear(user.heard_acts, SYSTEM_WORDS)
     right = wrong = given = informed = asked = no_offer = no_book = domains = 0
     for index in range(heard.count):
         spoken_domain, intent, slot, rank, value = act_at(heard, index)

@@ -55,7 +55,8 @@ def numeric_array(values: Any, shape: tuple[int, ...], owner: str) -> np.ndarray
         raise InputError(f"the action of {owner} must be an array of numbers, not {str(values)[:60]}")
     if array.shape != shape:
         raise InputError(f"the action of {owner} must have shape {shape}, not {array.shape}")
-    return np.require(array, None if array.dtype in PACKED_DTYPES else np.float64, "CA")
+    array = np.ascontiguousarray(array, None if array.dtype in PACKED_DTYPES else np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 class Dialogs:

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from numba import int64
 
-from multiwoz_env.codes import ACT, DOMAIN_COUNT, GOAL, TAXI, USER, WORD_BITS
+from multiwoz_env.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
 from multiwoz_env.core import dialog, observations
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE, due
-from multiwoz_env.core.jit import bit, clear, has, rule, wide
+from multiwoz_env.core.jit import clear, has, locate, rule, wide
 from multiwoz_env.core.machine import CACHE_LINE, prefetch
 from multiwoz_env.core.offers import identify_rows
 from multiwoz_env.core.scores import count_scores
@@ -32,6 +32,8 @@ SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, HEAR = (1 << n for n in range(
 _DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
 _LANE = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
+_HALF_WORD = WORD_BITS // 2
+_HALF_WORD_BITS = (1 << np.arange(_HALF_WORD)).astype(np.uint32)
 _OBSERVATIONS = array(np.float32, 2)
 
 
@@ -84,7 +86,7 @@ def play(
         for offset in range(0, BUSY_BYTES + CACHE_LINE, CACHE_LINE):
             prefetch(dialogs[rows[min(place + 2, len(rows) - 1)]], offset)
         if not command & KEEP_SIGNALS:
-            clear(signals[index])
+            clear(signals[index], PAYMENT_COUNT)
         moving = has(command, due(d))
         if command & START or (command & START_ENDED and not d.running):
             dialog.start(d, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
@@ -193,20 +195,21 @@ def _pack(
 ) -> bool:
     """Store a role's actions from `first` on. Returns whether all were bits, or finite if `real`."""
     valid = True
+    for value in values.flat:
+        valid &= np.isfinite(value) if real else (value == 0) | (value == 1)
     for place in range(len(rows)):
         words = actions[rows[place], role]
         if first == 0:
-            clear(words)
+            clear(words, SYSTEM_WORDS)
         start = 0
         while start < values.shape[1]:
-            shift = (first + start) % WORD_BITS
-            chunk = values[place, start : start + WORD_BITS - shift]
-            word = 0
+            # Half a word at a time, since twice as many 32-bit numbers fit a vector register.
+            word, position = locate(first + start)
+            chunk = values[place, start : start + _HALF_WORD - position % _HALF_WORD]
+            half = np.uint32(0)
             for index in range(len(chunk)):
-                value = chunk[index]
-                word |= bit(index) if value > 0.5 else 0
-                valid &= (value == 0) | (value == 1) | ((real != 0) & np.isfinite(value))
-            words[(first + start) // WORD_BITS] |= wide(word) << shift
+                half = np.uint32(half | (_HALF_WORD_BITS[index] if chunk[index] > 0.5 else np.uint32(0)))
+            words[word] |= wide(half) << position
             start += len(chunk)
     return valid
 

@@ -39,7 +39,7 @@ class Workload:
 
 
 def _length(size: int) -> int:
-    return max(24, min(1000, 32768 // size))
+    return max(24, min(1000, 65536 // size))
 
 
 @lru_cache(maxsize=2)

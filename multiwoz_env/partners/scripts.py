@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multiwoz_env.codes import END_ACTION, SYSTEM_ACT, USER
+from multiwoz_env.codes import END_ACTION, SYSTEM_ACT, SYSTEM_WORDS, USER
 from multiwoz_env.core.chance import below, happens
 from multiwoz_env.core.jit import add_action, clear, rule
 from multiwoz_env.core.state import Dialog, Rules
@@ -23,7 +23,7 @@ _RANDOM_END = 0.1
 def choose_action(d: Dialog, rules: Rules, role: int, action: np.ndarray) -> None:
     script = rules.script[role]
     choices = END_ACTION if role == USER else len(SYSTEM_ACT)
-    clear(action)
+    clear(action, SYSTEM_WORDS)
     if script == AGENDA:
         agenda_user(d, action)
     elif script == RANDOM:
