@@ -40,7 +40,7 @@ class TextEnv(Shell, gymnasium.Env):
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.game = TextGame(1, rules, TextUser.of(user, user_templates, rules.track))
         self.render_mode, self.max_cycles = render_mode, max_cycles
-        self._single, self._printed = True, 0
+        self._single, self._printed = True, (self.game.dialog_id(0), 0)
         self._desk = Desk(self.game)
         values = (value for rows in self.game.world.tables.values() for row in rows for value in row.values())
         letters = "".join(sorted(set(string.printable + "".join(values))))

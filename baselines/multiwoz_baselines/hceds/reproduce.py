@@ -1,0 +1,79 @@
+"""`multiwoz-env reproduce hceds`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from multiwoz_baselines.hceds.tables import format_tables, play_systems, stored_results
+from multiwoz_baselines.nlu.table6 import format_table6, measure_table6, stored_table6
+from multiwoz_env.corpus.dialogs import CorpusDialog
+from multiwoz_env.corpus.download import find_corpus
+from multiwoz_env.corpus.reader import read_corpus
+from multiwoz_env.errors import InputError
+from multiwoz_env.files import write_json, write_text
+
+_CAVEATS = (
+    "The paper's figures are in brackets. Its simulated user was DSTC8's and this one is not, so compare the "
+    "rows with each other, not with the paper. The paper's human evaluation (Table 5) is not reproduced."
+)
+
+
+def _corpus(path: Path | None, needed: bool) -> list[CorpusDialog]:
+    try:
+        found = find_corpus(path)
+    except InputError:
+        if needed or path:
+            raise
+        return []
+    return read_corpus(found)
+
+
+def _report(results: dict[str, Any], table6: dict[str, Any], stored: bool, retrained: bool) -> str:
+    played = "{dialogs} dialogs a row, goals {goals}, seed {seed}".format(**results)
+    origin = (
+        "trained in this run" if retrained else "as measured for this release; --retrain measures it anew"
+    )
+    tables = format_tables(results) | {f"Table 6: NLU on the test split ({origin})": format_table6(table6)}
+    blocks = [f"## {title}\n\n{table}" for title, table in tables.items()]
+    heading = f"# HCEDS\n\n{played}{', as measured for this release' * stored}. {_CAVEATS}"
+    return "\n\n".join([heading, *blocks])
+
+
+@click.command("hceds")
+@click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus, if any]")
+@click.option("--goals", default="benchmark", help="'benchmark', 'generated' or a file of goals.")
+@click.option("--dialogs", type=int, help="For each row.  [default: the whole suite, or 1000 generated]")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0)
+@click.option("--pretrained/--retrain", default=True, help="Show Table 6 as stored, or train its rows again.")
+@click.option("--stored", is_flag=True, help="Play nothing, and show the results that ship with the package.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write Markdown and JSON here.")
+def hceds_command(
+    corpus: Path | None,
+    goals: str,
+    dialogs: int | None,
+    seed: int,
+    pretrained: bool,
+    stored: bool,
+    out: Path | None,
+) -> None:
+    """Tables 4, 6, 7 and 8 of the HCEDS paper, beside its figures.
+
+    The end-to-end rows are played with the shipped NLUs. The rows with mined templates need the corpus.
+    """
+    if stored and (corpus or dialogs or seed or goals != "benchmark" or not pretrained):
+        raise click.UsageError("--stored plays nothing, so it goes with --out alone")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    known = [] if stored else _corpus(corpus, needed=not pretrained)
+    test_split = [dialog for dialog in known if dialog.split == "test"]
+    if corpus and not test_split:
+        raise InputError(f"{corpus}: there is no test split, such as test.json.zip")
+    results = stored_results() if stored else play_systems(test_split, goals, dialogs, seed)
+    table6 = stored_table6() if pretrained else measure_table6(known, seed=seed)
+    report = _report(results, table6, stored, not pretrained)
+    click.echo(report)
+    if out:
+        write_text(out / "hceds.md", report + "\n")
+        write_json(out / "hceds.json", results)
+        write_json(out / "table6.json", table6)

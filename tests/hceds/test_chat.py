@@ -1,0 +1,109 @@
+import datetime
+import random
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from multiwoz_baselines.hceds.conversation import Conversation
+from multiwoz_baselines.hceds.normalising import respelled, with_days_and_times, without_typos
+from multiwoz_env.cli import main
+
+NOW = datetime.datetime(2027, 1, 7, 15, 20)
+CONVERSATIONS = [
+    [line.split(" => ") for line in block.splitlines()]
+    for block in Path(__file__).with_name("conversations.txt").read_text(encoding="utf-8").split("\n\n")[1:]
+]
+
+
+class Deaf:
+    def understand(self, utterances, contexts=None, speaker="user"):
+        return [[] for _ in utterances]
+
+
+def holds(expected, reply):
+    if expected.startswith("!"):
+        return not holds(expected[1:], reply)
+    if expected.startswith('"'):
+        return expected.strip('"') in reply.text
+    names = [f"-{domain}-{intent}-{slot}={value}=" for domain, intent, slot, value in reply.said]
+    return any(re.search(f"-{re.escape(expected)}(-none)?=", name) for name in names)
+
+
+@pytest.mark.parametrize("nlu", ["hcenlu", "milu"])
+def test_typed_conversations_get_sensible_answers(nlus, nlu):
+    assert len(CONVERSATIONS) == 31
+    conversation, misses = Conversation(nlus(nlu), now=NOW), []
+    for turns in CONVERSATIONS:
+        conversation.reset()
+        for line, expectations in turns:
+            reply = conversation.reply(line)
+            misses += [
+                (line, one, reply.text)
+                for one in shlex.split(expectations, posix=False)
+                if not holds(one, reply)
+            ]
+    assert not misses
+
+
+def test_the_nlu_decides_what_the_lexicon_leaves_open(nlus):
+    line = "find me a restaurant that serves martian food"
+    assert ("restaurant", "nooffer", "food", "martian") in Conversation(nlus("hcenlu")).reply(line).said
+    assert "martian" not in Conversation(Deaf()).reply(line).text
+
+
+@pytest.mark.parametrize(
+    ("typed", "normal"),
+    [
+        ("Tmrw at 7PM, two ppl", "friday at 19:00, 2 people"),
+        ("quarter to one in the afternoon", "12:45"),
+        ("at 7.30 a.m.", "at 07:30"),
+        ("after 1730", "after 17:30"),
+        ("café in the City Center", "cafe in the city centre"),
+        ("a cheap one for one", "a cheap one for 1"),
+        ("a resturant by the trail", "a restaurant by the trail"),
+    ],
+)
+def test_normalising(typed, normal):
+    assert with_days_and_times(without_typos(respelled(typed), {"restaurant", "train"}), NOW) == normal
+
+
+def test_another_gives_each_match_once():
+    conversation = Conversation(Deaf())
+    replies = [conversation.reply(line) for line in ("turkish food", "another", "another", "another")]
+    names = [act[3] for reply in replies for act in reply.said if act[2] == "name"]
+    assert len(set(names[:3])) == 3 and "all the matches" in replies[3].text
+
+
+def test_a_substitute_or_a_new_search_is_not_booked_unasked():
+    conversation = Conversation(Deaf())
+    for line, books in [
+        ("book korean food in the north for 2 people on monday at 7pm", False),
+        ("yes", True),
+        ("what about thai", False),
+    ]:
+        assert any(act[2] == "ref" for act in conversation.reply(line).said) == books
+
+
+def test_any_jumble_of_words_gets_a_reply_and_there_is_no_turn_limit():
+    rng, conversation = random.Random(0), Conversation(Deaf(), now=NOW)
+    lines = [line for turns in CONVERSATIONS for line, _ in turns if not re.search("bye|over|^no$", line)]
+    words = " ".join([*lines, "0 99 25:61 24:59 -1 \x00 { } \\1 back first cancel list"]).split()
+    for _ in range(1500):
+        line = rng.choice([rng.choice(lines), " ".join(rng.choices(words, k=rng.randint(1, 12)))])
+        text = conversation.reply(line).text
+        assert text.strip() and "nooffer" not in text and "dontcare" not in text, line
+
+
+def test_piped_lines_get_a_line_each(nlus):
+    nlus("milu")
+    typed = "\ufeffCheap hotel\r\n\r\n   \nbye\n" + "x" * 5000 + "\nwhat's the phone number"
+    result = CliRunner().invoke(main, ["chat", "--nlu", "milu"], input=typed.encode() + b"\n\xff\xfe\n")
+    replies = result.stdout.splitlines()
+    assert result.exit_code == 0 and len(replies) == 5
+    assert "cheap" in replies[0] and "limit of 4000" in replies[2] and "Which place" in replies[3]
+
+    shown = CliRunner().invoke(main, ["chat", "--nlu", "milu", "--show-acts"], input="a taxi at 7pm\n").stdout
+    assert "understood: taxi-inform(leave=19:00)" in shown
