@@ -23,6 +23,7 @@ _NO_OFFER = re.compile(
     r"|\bthere( is| are|'s)( no|n't any)\b|\b(do not|don't) (have|see) any"
 )
 _LACK = re.compile(r"\b(no|any) (\w+ )?(parking|wi-?fi|internet|fee|charge|phone|need|info|problem)")
+_THE_HOTEL = re.compile(r"\b(the|this|that|your) hotel\b(?! type)")
 _NEGATIVE = re.compile(r"\b(no|not|without|lacks|unavailable)\b|n't")
 _NOT_KNOWN = re.compile(r"unknown|unavailable|(not|n't) (know|list|avail|have|provid|spec)|\bno (info|\w+ \w+ listed)")
 _SLOT_WORDS = {
@@ -85,7 +86,7 @@ class Answers:
         for act in heard:
             if slot != "addr" and act[2] not in (slot, "none") and self._is_known(act):
                 text = text.replace(act[3].lower(), " ")
-        words = value_words(slot, text)
+        words = value_words(slot, _THE_HOTEL.sub(" ", text) if slot == "type" else text)
         phrases = (
             " ".join(words[start : start + length])
             for length in range(min(_LONGEST_VALUE, len(words)), 0, -1)

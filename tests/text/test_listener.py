@@ -76,6 +76,7 @@ def test_nothing_is_caught_that_was_not_asked_or_not_stated():
     assert heard("It is in the north.", "hotel", "phone") == []
     assert heard("Would you like the north?", "hotel", "area") == []
     assert heard("There is no parking.", "hotel") == []
+    assert heard("The hotel is lovely.", "hotel", "type") == []
 
 
 def test_refusals_are_caught_in_any_wording():

@@ -12,7 +12,7 @@ from multiwoz_baselines.hceds.line import Line, Situation
 from multiwoz_baselines.hceds.normalising import respelled, with_days_and_times, without_typos
 from multiwoz_baselines.hceds.reading import Reading
 from multiwoz_baselines.hceds.searching import OFFERS, clerk_for
-from multiwoz_env.ontology import DOMAINS, Act
+from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, Act
 from multiwoz_env.text.listener import Nlu, checked_text
 from multiwoz_env.text.nlg import Nlg
 
@@ -105,6 +105,8 @@ class Conversation:
             return
         elif "beyond" in cues:
             yield phrase("beyond")
+            # "Is it open on Sunday?" books nothing.
+            acts = [act for act in acts if "book" in cues or act[2] not in BOOKING_SLOTS[act[0]]]
             domains = list(dict.fromkeys(act[0] for act in acts if act[2] != "none"))
         elif not domains and topic and cues & _ABOUT_THE_TOPIC:
             domains = [topic]

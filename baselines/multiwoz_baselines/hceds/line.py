@@ -54,6 +54,7 @@ class Line:
             if not self.follows("negation", match.start())
         ]
         self.taxi_stops: list[tuple[str | None, str]] = []  # each with its role, if the words give one
+        self.asks_for_facility = False
         self._set_landmarks_aside()
         self.anchors = sorted(one for one in self.domain_words + self.mentions if self._shows_domain(one))
 
@@ -107,6 +108,12 @@ class Line:
             )
         return mention.domain != ANY
 
+    def _is_facility(self, place: Mention, named: set[str]) -> bool:
+        """A hotel "with a pool" is no search for swimming pools."""
+        about = named or {self.situation.topic}
+        owned = self.follows("facility", place.start) and "you have" not in self.before(place.start)
+        return place.slot == "type" and place.domain == "attraction" and "hotel" in about and owned
+
     def _set_landmarks_aside(self) -> None:
         """Places that are a taxi's stops, or that another place should be near, are not to be looked up."""
         named, situation = {word.domain for word in self.domain_words}, self.situation
@@ -121,6 +128,8 @@ class Line:
             if by_taxi and stop and not words.startswith("to "):
                 name = place.value if place.slot == "station" else row.get("name", f"the {words}")
                 self.taxi_stops.append((self.role(place), name))
+            elif self._is_facility(place, named):
+                self.asks_for_facility = True
             elif place.domain in VENUES and self.follows("nearby", place.start):
                 if "area" in row and "same price" not in self.text:
                     self.mentions.append(place._replace(domain=ANY, slot="area", value=row["area"]))

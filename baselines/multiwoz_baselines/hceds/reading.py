@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from multiwoz_baselines.hceds.lexicon import ANY, VENUES, Mention, grammar, patterns
 from multiwoz_baselines.hceds.line import STOPS, Line, informable
 from multiwoz_env.ontology import REQUEST_SLOTS, SEARCH_SLOTS, Act
+from multiwoz_env.spelling import DAYS
 from multiwoz_env.text.topics import moved_to
 
 _AMENITIES = ("internet", "parking")
@@ -27,6 +28,7 @@ class Reading:
     def __init__(self, line: Line) -> None:
         self._line, self._situation = line, line.situation
         self.cues = {cue for cue, pattern in patterns("cues").items() if pattern.search(line.rest)}
+        self.cues |= {"beyond"} if line.asks_for_facility else set()
         self._told: dict[tuple[str, str], str] = {}
         self._checked: list[tuple[int, str]] = []  # "is it cheap?" asks for the price
 
@@ -37,6 +39,7 @@ class Reading:
             self._take(mention)
         self._take_amenities()
         self._take_same_values()
+        self._take_nights()
         self._take_part_of_day()
         self._take_indifference()
         self._take_unknown_places()
@@ -154,9 +157,16 @@ class Reading:
         ):
             self._told.setdefault(("taxi", "arrive"), values["time"])
 
-    def _take_part_of_day(self) -> None:
-        if ("hotel", "day") in self._told and grammar("one_night").search(self._line.text):
+    def _take_nights(self) -> None:
+        if ("hotel", "day") not in self._told:
+            return
+        if (days := grammar("nights").search(self._line.text)) and set(days.groups()) <= set(DAYS):
+            nights = (DAYS.index(days[2]) - DAYS.index(days[1]) - 1) % len(DAYS) + 1
+            self._told |= {("hotel", "day"): days[1], ("hotel", "stay"): str(nights)}
+        elif grammar("one_night").search(self._line.text):
             self._told.setdefault(("hotel", "stay"), "1")
+
+    def _take_part_of_day(self) -> None:
         for part, clock in _PARTS_OF_DAY.items():
             match = re.search(rf"(?<!good )\b{part}\b", self._line.rest)
             if (

@@ -115,6 +115,9 @@ class VenueClerk(SearchClerk):
             self.asked_wishes = True
             yield self._acts("request", dict.fromkeys(_OPENING_QUESTIONS[self.domain], "?"))
             return
+        if told and "another" in cues and self._matches(self.wanted) == [self.position]:
+            # "What else is there in the east?"
+            self.wanted = {slot: told[slot] for slot in told if slot != "name"}
         if not self._matches(self.wanted):
             yield self._no_offer()
             self.wanted, self.as_wished = self._relaxed(told), False
