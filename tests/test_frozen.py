@@ -1,0 +1,43 @@
+"""Version 0 of the rules, the suite and the file formats. See "Versions" in docs/architecture.md."""
+
+import json
+
+from shared_data import ROOT
+from trajectories import digests
+
+import multiwoz_env
+from multiwoz_env.evaluation.leaderboard_verify import verify_result
+from multiwoz_env.files import read_json, read_records
+
+SAMPLES = ROOT / "tests" / "samples"
+
+
+def test_behaviour_changes_only_with_the_rules_version():
+    assert digests(64, 22) == read_json(SAMPLES / f"trajectories-v{multiwoz_env.RULES_VERSION}.json")
+
+
+def test_the_suite_changes_only_with_its_version():
+    assert (
+        multiwoz_env.evaluate(dialogs=1)["goals_digest"]
+        == {0: "8dc5ebfda89a4a65"}[multiwoz_env.SUITE_VERSION]
+    )
+
+
+def test_stored_goals_open_whole(tmp_path):
+    multiwoz_env.evaluate(goals=SAMPLES / "goals.jsonl", save=tmp_path / "saved.jsonl")
+    played = [transcript["goal"] for _, transcript in read_records(tmp_path / "saved.jsonl")]
+    assert played == list(map(json.loads, (SAMPLES / "goals.jsonl").read_text().splitlines()))
+
+
+def test_stored_transcripts_score_as_their_stored_result_says():
+    stored = read_json(SAMPLES / "evaluation.json")["overall"]
+    scores = multiwoz_env.score_transcripts(
+        [value for _, value in read_records(SAMPLES / "transcripts.jsonl")]
+    )
+    assert len(scores) == stored["dialogs"]
+    for name in ("strict_success", "success", "turns"):
+        assert sum(each[name] for each in scores) / len(scores) == stored[name]
+
+
+def test_a_stored_result_can_be_verified():
+    assert verify_result(SAMPLES / "evaluation.json").mismatches == []
