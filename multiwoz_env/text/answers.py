@@ -12,6 +12,7 @@ from multiwoz_env.ontology import ROW_SLOTS, Act
 from multiwoz_env.spelling import value_words
 
 _LONGEST_VALUE = 14
+_REFUSALS = ("nooffer", "nobook")
 _CANNOT = r"(can|could|did|was|were|am|'m) ?(n't|'t|not)( able to)?|unable to"
 _NO_BOOKING = re.compile(
     r"\b(booking|reservation|table|room)s?\b.{0,60}"
@@ -24,6 +25,8 @@ _NO_OFFER = re.compile(
 )
 _LACK = re.compile(r"\b(no|any) (\w+ )?(parking|wi-?fi|internet|fee|charge|phone|need|info|problem)")
 _THE_HOTEL = re.compile(r"\b(the|this|that|your) hotel\b(?! type)")
+_REGRET = re.compile(r"n't|\b(no(t|ne|thing|pe)?\b|un(able|avail|fort|succ)|sorry|apolog|afraid|sadly|cannot|fail|refus|declin"
+ r"|full|booked up|zero)")
 _NEGATIVE = re.compile(r"\b(no|not|without|lacks|unavailable)\b|n't")
 _NOT_KNOWN = re.compile(r"unknown|unavailable|(not|n't) (know|list|avail|have|provid|spec)|\bno (info|\w+ \w+ listed)")
 _SLOT_WORDS = {
@@ -43,7 +46,13 @@ class Answers:
     def caught(self, sentence: str, heard: list[Act], domain: str, asked: Sequence[str]) -> list[Act]:
         """`heard` is the NLU's reading of a sentence about `domain`; `asked` are the user's questions."""
         text = sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-        if text.endswith("?") or any(intent in ("nooffer", "nobook") for _, intent, _, _ in heard):
+        if not _REGRET.search(text):  # then it is no refusal, whatever the NLU says
+            heard = [
+                (act[0], "inform", *act[2:]) if act[1] == "nooffer" else act
+                for act in heard
+                if act[1] not in _REFUSALS or (act[1] == "nooffer" and act[2] != "none")
+            ]
+        if text.endswith("?") or any(intent in _REFUSALS for _, intent, _, _ in heard):
             return heard
         refused = _NO_BOOKING.search(text) or _NO_OFFER.search(text)
         answered = False

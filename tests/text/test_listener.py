@@ -79,6 +79,14 @@ def test_nothing_is_caught_that_was_not_asked_or_not_stated():
     assert heard("The hotel is lovely.", "hotel", "type") == []
 
 
+def test_a_refusal_needs_a_negative_word():
+    readings = {
+        text: [("hotel", "nooffer", "area", "north")] for text in ("Area: north", "None in the north")
+    }
+    assert heard("Area: north", "hotel", readings=readings) == [("hotel", "inform", "area", "north")]
+    assert heard("None in the north", "hotel", readings=readings) == readings["None in the north"]
+
+
 def test_refusals_are_caught_in_any_wording():
     assert heard("I couldn't find one in the north.", "hotel", "area") == [
         ("hotel", "nooffer", "none", "none")
