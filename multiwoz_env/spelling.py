@@ -61,7 +61,9 @@ def as_text(value: object) -> str:
     text = str(value)
     if len(text) > MAX_VALUE_LENGTH:
         raise InputError(f"a value of {len(text)} characters is over the limit of {MAX_VALUE_LENGTH}")
-    return " ".join(text.split())
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    # Control characters would act on the terminal that shows the value.
+    return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
 
 def value_words(slot: str, text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import pickle
+import unicodedata
 
 import pytest
 from hypothesis import given, settings
@@ -41,6 +42,8 @@ def digest_of(path, data):
         LINES.replace("\n", "\r\n"),
         "\n" + LINES.replace("\n", "\n \n"),
         LINES.strip(),
+        unicodedata.normalize("NFD", LINES),
+        LINES.replace("ller", "ller\\u0000"),
         json.dumps(GOALS, indent=2),
         "\n".join(json.dumps(goal, indent=2) for goal in GOALS),
         LINES.upper().replace("CAFÉ MÜLLER", "Café Müller"),
