@@ -44,6 +44,7 @@ _OTHER_OPTIONS = {
     ("hotel", "day"): DAYS,
     ("restaurant", "day"): DAYS,
 }
+_LABELS = {"and", "b", "bed", "breakfast", "cambridge", "guest", "guesthouse", "hotel", "house", "restaurant"}
 _LATEST_NIGHT_ARRIVAL = 5 * 60
 _TAXI_PHONE_PREFIX = "077"
 _TAXI_PHONE = re.compile(rf"{_TAXI_PHONE_PREFIX}([0-9]{{8}})")
@@ -167,29 +168,37 @@ class Codec:
         return ["".join(words[:length]) for length in range(len(words), 0, -1)]
 
     def names_like(self, domain: str, text: str) -> list[int]:
-        """The name that is `text`; else those that start with it; else the longest that it starts with."""
-        names, prefixes = self._names[domain], self._prefixes(text)
-        whole = [self._ids.get(("place", prefix), 0) for prefix in prefixes]
-        if not whole or whole[0] in names:
-            return whole[:1]
-        return (
-            sorted(self._names_starting.get(prefixes[0], set()) & names)
-            or [n for n in whole if n in names][:1]
-        )
+        """The name that is `text`; else those that start with it; else one that it only adds a label to."""
+        names, words = self._names[domain], value_words("name", text)
+        exact = self._ids.get(("place", "".join(words)))
+        if exact in names:
+            return [exact]
+        longer = sorted(self._names_starting.get("".join(words), set()) & names)
+        if domain == "taxi":
+            # A taxi may go anywhere: "home" is not the guest house "home from home".
+            longer = [
+                n for n in longer if _LABELS.issuperset(value_words("name", self.decode(n, {}))[len(words) :])
+            ]
+        while not longer and words and words.pop() in _LABELS:
+            longer = [name for name in [self._ids.get(("place", "".join(words)), 0)] if name in names]
+        return longer
 
     def _look_up(self, domain: str, slot: str, text: str) -> int | None:
-        if text.lower() in NO_VALUE_WORDS:
-            return codes.NO_VALUE
+        key = value_key(slot, text)
+        exact = self._ids.get((_group(slot), key))
         if text.lower() in UNKNOWN_WORDS:
             return codes.UNKNOWN
-        key = value_key(slot, text)
+        # A database's own value comes first: an entrance fee may well be "none".
+        if text.lower() in NO_VALUE_WORDS:
+            return exact or codes.NO_VALUE
         if key in DONTCARE_KEYS:
-            return codes.DONTCARE
+            return exact or codes.DONTCARE
         if is_time_slot(domain, slot):
-            minutes = parse_time(text)
+            arrival = (domain, slot) == ("train", "arrive")
+            minutes = parse_time(text, last_hour=47) if arrival else parse_time(text)
             if minutes is None:
                 return None
-            after_midnight = (domain, slot) == ("train", "arrive") and minutes < self._end_of_night
+            after_midnight = arrival and minutes < self._end_of_night
             return MINUTES + minutes + after_midnight * MINUTES_PER_DAY
         if slot in NUMBER_SLOTS:
             whole = _SMALL_NUMBER.fullmatch(key) and len(value_words(slot, text)) == 1 and text[0] != "-"
@@ -199,7 +208,6 @@ class Codec:
         if (domain, slot) == ("taxi", "phone"):
             number = _TAXI_PHONE.fullmatch(key)
             return codes.TAXI_PHONE + int(number[1]) if number and int(number[1]) <= PAYLOAD else None
-        exact = self._ids.get((_group(slot), key))
         if slot in _PLACE_SLOTS and domain in self._names and not (domain == "taxi" and exact):
             names = self.names_like(domain, text)
             return names[0] if len(names) == 1 else exact
@@ -221,6 +229,9 @@ class Codec:
         match tag:
             case codes.WORD:
                 return self._words[payload]
+            case codes.MINUTES if payload >= MINUTES_PER_DAY + max(self._end_of_night, 60):
+                # On the clock this would read as the same day, so the hours count on, as in timetables.
+                return "{}:{:02d}".format(*divmod(payload, 60))
             case codes.MINUTES:
                 return format_time(payload)
             case codes.NUMBER:
@@ -260,11 +271,6 @@ class Codec:
             )
             for domain, intent, slot, _, value in rows.tolist()
         ]
-
-    def row(self, domain: str, position: int) -> dict[str, str]:
-        """The row at a position in its table."""
-        cells = self.cells[domain][position].tolist()
-        return {slot: self.decode(value, {}) for slot, value in zip(ROW_SLOTS[domain], cells, strict=True)}
 
     def positions_with(self, domain: str, values: Mapping[str, str]) -> list[int]:
         """The rows that have exactly these values."""

@@ -82,7 +82,7 @@ FIELDS_OF_DOMAINS = np.array(
     ]
 )
 
-TRAIN_ARRIVE, TRAIN_LEAVE, TRAIN_ID = (FIELD_OF["train", slot] for slot in ("arrive", "leave", "id"))
+TRAIN_ARRIVE, TRAIN_LEAVE = FIELD_OF["train", "arrive"], FIELD_OF["train", "leave"]
 TAXI_CAR, TAXI_NUMBER = FIELD_OF["taxi", "car"], FIELD_OF["taxi", "phone"]
 TAXI_ARRIVE, TAXI_LEAVE = FIELD_OF["taxi", "arrive"], FIELD_OF["taxi", "leave"]
 TAXI_DEPART, TAXI_DEST = FIELD_OF["taxi", "depart"], FIELD_OF["taxi", "dest"]
@@ -90,7 +90,7 @@ TAXI_DEPART, TAXI_DEST = FIELD_OF["taxi", "depart"], FIELD_OF["taxi", "dest"]
 ALL_DOMAINS = mask_of(range(DOMAIN_COUNT))
 VENUE_DOMAINS = mask_of([ATTRACTION, HOTEL, RESTAURANT])
 HOTEL_AND_RESTAURANT = mask_of([HOTEL, RESTAURANT])
-BOOKABLE_DOMAINS = mask_of([HOTEL, RESTAURANT, TRAIN])
+BOOKABLE_DOMAINS = mask_of(map(DOMAINS.index, ontology.BOOKED_DOMAINS))
 INFORMING_INTENTS = mask_of([INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED])
 
 # Where a field stands among a row's cells, and among a goal's requests.

@@ -58,6 +58,8 @@ def read_tables(folder: PathLike) -> Tables:
                 if not isinstance(record, dict):
                     raise InputError("a row must be a JSON object")
                 tables[domain] += _read_cars(record) if domain == "taxi" else [_read_row(domain, record)]
+                if len(tables[domain]) > MAX_ROWS:
+                    raise InputError(f"over the limit of {MAX_ROWS} cars")
     if not tables:
         raise InputError(f"{folder}: no database files, such as hotel_db.json")
     return tables

@@ -95,7 +95,9 @@ def read_records(path: PathLike) -> list[tuple[str, Any]]:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary path that takes the place of `path` only if the block succeeds."""
-    target = Path(path)
+    target = Path(path).resolve()  # a link stays a link
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {os.fspath(path)!r}: it is not a regular file")
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:

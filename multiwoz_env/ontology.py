@@ -122,6 +122,7 @@ SEARCH_SLOTS = _by_domain(
     train="arrive day depart dest leave",
 )
 BOOKING_SLOTS = _by_domain(hotel="day people stay", restaurant="day people time", train="people")
+BOOKED_DOMAINS = tuple(domain for domain in DOMAINS if BOOKING_SLOTS[domain])
 REQUEST_SLOTS = _by_domain(
     attraction="addr area fee phone post type",
     hospital="addr phone post",

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import numpy as np
+
 from multiwoz_env.errors import InputError
 
 MAX_VALUE_LENGTH = 500
@@ -52,6 +54,8 @@ _TIME = re.compile(
 
 def as_text(value: object) -> str:
     """A JSON scalar as the string that it stands for."""
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float) and value.is_integer():
@@ -76,7 +80,7 @@ def value_words(slot: str, text: str) -> list[str]:
 def value_key(slot: str, text: str) -> str:
     """Equal for two spellings of one value."""
     words = value_words(slot, text)
-    return "".join(word.rstrip("0").rstrip(".") if "." in word else word for word in words)
+    return "".join(word.rstrip("0").rstrip(".") if "." in word else word for word in words) or text
 
 
 def is_time_slot(domain: str, slot: str) -> bool:
@@ -84,7 +88,7 @@ def is_time_slot(domain: str, slot: str) -> bool:
     return slot in ("arrive", "leave") or (slot == "time" and domain != "train")
 
 
-def parse_time(text: str) -> int | None:
+def parse_time(text: str, last_hour: int = 29) -> int | None:
     """Minutes after midnight. None for no time, and for a bare hour that fits either half of the day."""
     text = text.lower()
     if named := {"noon": 12 * 60, "midday": 12 * 60, "midnight": MINUTES_PER_DAY}.get(text):
@@ -93,7 +97,7 @@ def parse_time(text: str) -> int | None:
     if not match:
         return None
     hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
-    if minute > 59 or hour > 29 or (not half and not match[2] and hour < 12):
+    if minute > 59 or hour > last_hour or (not half and not match[2] and hour < 12):
         return None
     if half and hour <= 12:
         hour = hour % 12 + (12 if half == "p" else 0)

@@ -138,6 +138,32 @@ def test_a_database_folder_replaces_the_tables_that_it_has(database):
     assert (report["overall"]["strict_success"], report["database"][:7]) == (1, "sha256:")
 
 
+def test_transcripts_of_an_odd_database_score_as_they_were_played(tmp_path):
+    night = {"departure": "a", "destination": "b", "day": "monday", "leaveAt": "20:10", "arriveBy": "06:20"}
+    tables = {
+        "hotel": [{"name": "Chain", "pricerange": "$" * size, "phone": str(size)} for size in (1, 2, 3)],
+        "attraction": [{"name": "The Green", "entrance fee": "none"}],
+        "train": [night | {"trainID": "N1"}, night | {"trainID": "N2", "leaveAt": "05:00"}],
+    }
+    for domain, rows in tables.items():
+        (tmp_path / f"{domain}_db.json").write_text(json.dumps(rows))
+    report = multiwoz_env.evaluate(goals="generated", dialogs=200, database=tmp_path, save=tmp_path / "saved")
+    transcripts = [value for _, value in files.read_records(tmp_path / "saved")]
+    assert report["overall"]["strict_success"] == 1
+    assert all(each["strict_success"] for each in multiwoz_env.score_transcripts(transcripts, tmp_path))
+    assert {t["goal"].get("hotel", {}).get("info", {}).get("pricerange") for t in transcripts} > {"$", "$$$"}
+    with pytest.raises(InputError, match="played on the database sha256:"):
+        multiwoz_env.score_transcripts(transcripts)
+
+
+def test_saving_keeps_a_link_and_refuses_a_folder(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "target")
+    multiwoz_env.evaluate(dialogs=1, save=tmp_path / "link")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "target").read_text()
+    with pytest.raises(InputError, match="not a regular file"):
+        multiwoz_env.evaluate(dialogs=1, save=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -1,4 +1,4 @@
-"""Other processes and modes: bounds checks, no JIT, hash seeds, cold and unwritable caches, fork and spawn."""
+"""Other processes: bounds checks, no JIT, hash seeds, cold and unwritable caches, fork and spawn."""
 
 import json
 import multiprocessing
@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from shared_data import ROOT
 from trajectories import digests
-
 
 # Compiles only the small kernels, which go through the same cache as the large one.
 COUNT_TRAINS = """

@@ -1,6 +1,7 @@
 """`bench`: the speed of every interface, as a ratio to yardsticks timed in the same run."""
 
 import json
+import math
 import time
 import warnings
 from itertools import groupby
@@ -38,7 +39,7 @@ def _measure(group: list[Workload], seconds: float, progress: tqdm) -> list[dict
 
 
 def _add_ratios(results: list[dict[str, Any]]) -> None:
-    """Batches are measured against EnvPool at their size where it is installed, and all else against CartPole."""
+    """Batches are measured against EnvPool at their size, if installed, and all else against CartPole."""
     rates = {(result["name"], result["size"]): result["per_second"] for result in results}
     for result in results:
         pooled = (result["size"] > 1 or result["name"] == ENVPOOL) and (ENVPOOL, result["size"]) in rates
@@ -77,6 +78,8 @@ def _table(results: list[dict[str, Any]]) -> str:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def bench_command(sizes: tuple[int, ...], seconds: float, only: str, as_json: bool) -> None:
     """Time every interface, resets included, beside CartPole-v1, and EnvPool and mpe2 where installed."""
+    if math.isnan(seconds):
+        raise click.BadParameter("not a number", param_hint="--seconds")
     chosen = [w for w in workloads(sorted(set(sizes))) if only in w.name or w.name in (CARTPOLE, ENVPOOL)]
     results = []
     with (

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from multiwoz_env.engine.options import TRACKS
+from multiwoz_env.engine.options import TRACKS, Options
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.rendering import describe
 from multiwoz_env.engine.scores import dialog_scores
@@ -81,6 +81,10 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
         return
     heading = (
         "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
+    )
+    preset = Options.of(track=report["track"])
+    heading += "".join(
+        f", {name} {{{name}}}" for name in ("gated", "max_turns") if report[name] != getattr(preset, name)
     )
     click.echo(f"{heading.format(**report)}\n\n{score_table(report)}")
     if text:

@@ -8,6 +8,7 @@ from multiwoz_env.core.chance import derive
 from multiwoz_env.core.generator import generate_goal
 from multiwoz_env.core.jit import bit, clear, rule
 from multiwoz_env.core.machine import copy_record
+from multiwoz_env.core.observations import due
 from multiwoz_env.core.offers import set_count
 from multiwoz_env.core.scores import MET, failure, paper_success
 from multiwoz_env.core.search import MATCHES
@@ -47,11 +48,6 @@ def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) 
     for domain in range(DOMAIN_COUNT):
         set_count(d, domain, db.rows[domain].count)
     d.running = True
-
-
-@rule
-def due(d: Dialog) -> int:
-    return d.utterances & 1
 
 
 @rule
@@ -98,6 +94,6 @@ def hear(d: Dialog, work: Workspace, db: Db, exchange: Exchange) -> None:
     if d.terminated:
         d.success, d.strict_success = paper_success(d, db), failure(d, db, work.matches) == MET
         rewards.pay_end(d, rules, exchange.payments)
-    d.truncated = not d.terminated and d.utterances == rules.max_utterances
+    d.truncated = not d.terminated and 0 < rules.max_utterances <= d.utterances
     d.running = not (d.terminated or d.truncated)
     rewards.settle(rules, exchange.payments)

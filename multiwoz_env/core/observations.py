@@ -14,7 +14,6 @@ from multiwoz_env.core.state import Dialog
 
 _USER_ACTS = ontology.USER_ACTS[: codes.END_ACTION]
 _BOOKED_BY_GENERAL = ("hotel", "restaurant")
-_BOOKABLE = (*_BOOKED_BY_GENERAL, "train")
 
 
 def _names(pairs: list[tuple[str, str]]) -> tuple[str, ...]:
@@ -30,7 +29,7 @@ FEATURES = {
         "requests": _names(codes.GOAL_REQUESTS),
         "inconsistency": _names(codes.GOAL_CONSTRAINTS),
         "refused": ontology.DOMAINS,
-        "booking_wanted": _BOOKABLE,
+        "booking_wanted": ontology.BOOKED_DOMAINS,
         "due": ("due",),
     },
     "system": {
@@ -81,7 +80,7 @@ _BELIEF_CONSTRAINTS, _BELIEF_REQUESTS = (
     _field_bits(codes.BELIEF_CONSTRAINTS),
     _field_bits(codes.BELIEF_REQUESTS),
 )
-_DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(_BOOKABLE)
+_DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(ontology.BOOKED_DOMAINS)
 _GENERALS_DOMAINS = _domain_bits(_BOOKED_BY_GENERAL)
 _BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])]
 
@@ -96,8 +95,13 @@ def _write_acts(out: np.ndarray, system_acts: np.ndarray, user_acts: np.ndarray)
 
 
 @rule
+def due(d: Dialog) -> int:
+    return d.utterances & 1
+
+
+@rule
 def is_due(d: Dialog, role: int) -> bool:
-    return d.running and d.utterances & 1 == role
+    return d.running and due(d) == role
 
 
 @rule

@@ -3,6 +3,7 @@
 import numpy as np
 
 from multiwoz_env.codes import (
+    ANY_TIME_BOUND,
     ATTRACTION,
     BOOK,
     DOMAIN_COUNT,
@@ -22,6 +23,7 @@ from multiwoz_env.codes import (
     TRAIN,
     TRAIN_ARRIVE,
     TRAIN_LEAVE,
+    UNKNOWN,
     WORD_BITS,
 )
 from multiwoz_env.core.acts import act_at, subject
@@ -111,9 +113,9 @@ def taxi_ticket(d: Dialog) -> int:
     return wide(d.domain[TAXI].offered)
 
 
-@rule
-def _row_called(d: Dialog, db: Db, domain: int, field: int, value: int) -> int:
-    """The row with this name or id. Train ids repeat, so the one that fits the belief best."""
+@shared_rule
+def _row_with(d: Dialog, db: Db, domain: int, field: int, value: int) -> int:
+    """Of the rows with this value, the one that fits the belief best: train ids and times repeat."""
     best, best_fit = NO_ROW, -1
     for row in range(db.rows[domain].first, db.rows[domain].first + db.rows[domain].count):
         if cell(db, row, field) == value:
@@ -124,14 +126,40 @@ def _row_called(d: Dialog, db: Db, domain: int, field: int, value: int) -> int:
 
 
 @rule
-def identify_rows(d: Dialog, db: Db, said: Utterance) -> None:
-    """Find the rows that acts from outside point to. The later an intent stands here, the more it weighs."""
-    for weighed in (INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
-        for index in range(said.count):
-            domain, intent, slot, _, value = act_at(said, index)
-            domain, field = subject(d, domain, slot)
-            if intent == weighed and field != NO_FIELD and (slot == NAME_SLOT or slot == ID_SLOT):
-                d.domain[domain].named = _row_called(d, db, domain, field, value)
+def _follow_users_choice(d: Dialog, db: Db, matches: Matches) -> None:
+    """A user who narrows the search to one row has chosen it over the one that the system named last."""
+    for domain in range(DOMAIN_COUNT):
+        if d.domain[domain].named != NO_ROW and d.domain[domain].count == 1:
+            search(db, domain, d.constraining, d.belief, matches)
+            d.domain[domain].named = nth_match(matches, 0)
+
+
+@rule
+def _point_to_row(d: Dialog, db: Db, domain: int, slot: int, field: int, value: int) -> None:
+    state = d.domain[domain]
+    if slot == NAME_SLOT or slot == ID_SLOT:
+        state.named = _row_with(d, db, domain, field, value)
+    elif has(ANY_TIME_BOUND, field) and cell(db, wide(state.named), field) != value:
+        row = _row_with(d, db, TRAIN, field, value)
+        if meets(db, row, d.constraining & SEARCH_FIELDS[TRAIN], d.belief):
+            state.named = row
+
+
+@rule
+def identify_rows(d: Dialog, db: Db, said: Utterance, matches: Matches) -> None:
+    """Find the rows that acts from outside point to.
+
+    A later clue overrules: a train's time, then a name or id, then a reference that is a row's position.
+    """
+    _follow_users_choice(d, db, matches)
+    for by_time in (True, False):
+        for weighed in (INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
+            for index in range(said.count):
+                domain, intent, slot, _, value = act_at(said, index)
+                domain, field = subject(d, domain, slot)
+                is_clue = intent == weighed and field != NO_FIELD and value > UNKNOWN
+                if is_clue and has(ANY_TIME_BOUND, field) == by_time:
+                    _point_to_row(d, db, domain, slot, field, value)
     for index in range(said.count):
         domain, _, slot, _, value = act_at(said, index)
         domain, field = subject(d, domain, slot)

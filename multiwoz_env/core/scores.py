@@ -104,6 +104,8 @@ def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
         return MET if _answers_fit(d, db, domain, row) else WRONG_ANSWER
     if has(d.ledger_domains, domain):
         return UNWANTED
+    if not goal.requests & DOMAIN_FIELDS[domain] and not has(d.user.mentioned, domain):
+        return NOT_REACHED
     # The row on offer nearly always settles it, which spares the search.
     row = wide(d.domain[domain].offered)
     if meets(db, row, constraints, goal.final) and _answers_fit(d, db, domain, row):

@@ -38,6 +38,7 @@ from multiwoz_env.codes import (
     TAXI_CAR,
     TAXI_NUMBER,
     TAXI_PHONE,
+    UNKNOWN,
     USER_ACTION,
     USER_WORDS,
 )
@@ -192,9 +193,9 @@ def commit(d: Dialog, rules: Rules, db: Db, said: Utterance, matches: Matches) -
     while bookings:
         domain, bookings = pop(bookings)
         _book(d, rules, db, domain, matches)
-    if car:
+    if car > UNKNOWN:
         d.ledger[TAXI_CAR] = car
-    if number:
+    if number > UNKNOWN:
         d.ledger[TAXI_NUMBER] = number
     d.system_acts += said.count
     return speakers

@@ -14,11 +14,19 @@ from multiwoz_env.core.state import DIALOG, NO_ROW
 from multiwoz_env.core.system import taxi_value
 from multiwoz_env.database import Row
 from multiwoz_env.engine.compiling import array, kernel
-from multiwoz_env.engine.talk import BOOKED_DOMAINS, Talk
+from multiwoz_env.engine.talk import Talk
 from multiwoz_env.engine.transcripts import parse_booking
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError, ResetNeeded, located, unknown
-from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, ROW_SLOTS, SEARCH_SLOTS, find_slot, squeezed
+from multiwoz_env.ontology import (
+    BOOKED_DOMAINS,
+    BOOKING_SLOTS,
+    DOMAINS,
+    ROW_SLOTS,
+    SEARCH_SLOTS,
+    find_slot,
+    squeezed,
+)
 from multiwoz_env.spelling import NO_VALUE_WORDS, as_text, is_time_slot
 
 _REFUSED = 0

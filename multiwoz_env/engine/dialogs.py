@@ -1,9 +1,9 @@
 """A batch of dialogs: the arrays that hold them, and checked calls into the kernels."""
 
+import copy
 import hashlib
 import os
 import secrets
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -17,7 +17,7 @@ from multiwoz_env.core.scores import COUNTS
 from multiwoz_env.core.state import DIALOG, EXCHANGE
 from multiwoz_env.engine import kernels
 from multiwoz_env.engine.kernels import GIVEN_GOALS, KEEP_SIGNALS, SIGNAL_COUNT, START, USER_DUE
-from multiwoz_env.engine.options import MAX_DIALOGS, Options, check_count
+from multiwoz_env.engine.options import MAX_DIALOGS, MAX_SEED, Options, check_count
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.errors import InputError
@@ -39,7 +39,7 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
 
 
 def _key(seed: int) -> int:
-    check_count("seed", seed, 1 << 128, lowest=0)
+    check_count("seed", seed, MAX_SEED, lowest=0)
     return int.from_bytes(
         hashlib.blake2b(str(int(seed)).encode(), digest_size=8).digest(), "little", signed=True
     )
@@ -109,24 +109,26 @@ class Dialogs:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Copies of an env that nobody seeded must not go on to play the same dialogs.
-        self.__dict__ = state | {"_needs_entropy": not state["_seeded"]}
+        # Copies of an env that nobody seeded must not play the same dialogs after their next reset.
+        state = state | {"_needs_entropy": not state["_seeded"]}
+        # Arrays that were sent out of band arrive read-only.
+        self.__dict__ = state if state["records"].flags.writeable else copy.deepcopy(state)
 
     def set_rules(self, **rules: Any) -> None:
         for workspace in self._workspaces:
             for name, value in rules.items():
                 workspace["rules"][name] = value
 
-    def seed(self, seed: int | Sequence[int] | None, first_row: int = 0) -> None:
+    def seed(self, seed: Any, first_row: int = 0) -> None:
         """Fix the dialogs to come. With a seed per row, each plays as a single env with that seed would."""
         if seed is None and self._seedings and not self._needs_entropy:
             return
-        if isinstance(seed, list | tuple):
+        if isinstance(seed, list | tuple) or np.ndim(seed) == 1:
             if len(seed) != self.size:
                 raise InputError(f"expected one seed or {self.size}, not {len(seed)}")
             self.records["key"], self.records["row"] = list(map(_key, seed)), 0
         else:
-            self.records["key"] = _key(secrets.randbits(64) if seed is None else seed)  # type: ignore[arg-type]
+            self.records["key"] = _key(secrets.randbits(64) if seed is None else seed)
             self.records["row"] = self.all_rows + first_row
         self.records["episode"] = 0
         self._seeded, self._needs_entropy = seed is not None, False

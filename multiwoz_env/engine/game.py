@@ -1,6 +1,8 @@
 """Dialogs in which partners play one or both sides."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -59,20 +61,33 @@ class Game(Talk):
         if not self._python_roles:
             self.play(command | RUN_SCRIPTS, user_observations, system_observations, rows, goals)
             return
-        state = (self.records, self.signals, self.given_suites)
-        saved = [array.copy() for array in state]
-        try:
+        with self._undone_on_error():
             self.play(command, rows=rows, goals=goals)
             if self._speakers:
                 self._introduce_speakers()
             self.play(RUN_SCRIPTS | KEEP_SIGNALS, rows=rows)
             while any([self._let_speak(role) for role in self._python_roles]):  # noqa: C419 (both must speak)
                 pass
+        self.play(KEEP_SIGNALS, user_observations, system_observations, rows)
+
+    def restart(self, seed: Any, *arguments: Any) -> None:
+        """Seed, and `advance` to new dialogs. If that fails, the old ones and their seed are as they were."""
+        with self._undone_on_error() if self._python_roles else nullcontext():
+            self.seed(seed)
+            self.advance(START, *arguments)
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        arrays = (self.records, self.signals, self.given_suites, self.log[:, :1])  # a restart rewrites that
+        saved = [array.copy() for array in arrays]
+        attributes = vars(self) | {"_words": dict(self._words), "_introduced": dict(self._introduced)}
+        try:
+            yield
         except BaseException:
-            for array, before in zip(state, saved, strict=True):
+            vars(self).update(attributes)
+            for array, before in zip(arrays, saved, strict=True):
                 array[...] = before
             raise
-        self.play(KEEP_SIGNALS, user_observations, system_observations, rows)
 
     def _introduce_speakers(self) -> None:
         """Reset the objects of new dialogs. A user whose `reset` returns a goal plays that one."""
@@ -85,7 +100,9 @@ class Game(Talk):
             own = self._speakers[USER][row].reset(self.goal(row)) if USER in self._speakers else None
             if isinstance(own, dict) and json.dumps(own, default=str) != json.dumps(self.goal(row)):
                 self.plays_own_goals = True
-                suite = encode_goals([("the user's own goal", own)], self.world, playable=False)
+                suite = encode_goals(
+                    [("the user's own goal", own)], self.world, playable=False, may_be_empty=False
+                )
                 self.records["episode"][row] -= 1
                 self.play(START | KEEP_SIGNALS, rows=np.array([row]), goals=suite)
                 self._words.pop(row)

@@ -8,9 +8,10 @@ from numba import int64
 from multiwoz_env.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
 from multiwoz_env.core import dialog, observations
 from multiwoz_env.core.channel import transmit
-from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE, due
+from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE
 from multiwoz_env.core.jit import clear, has, locate, rule, wide
 from multiwoz_env.core.machine import CACHE_LINE, prefetch
+from multiwoz_env.core.observations import due
 from multiwoz_env.core.offers import identify_rows
 from multiwoz_env.core.scores import count_scores
 from multiwoz_env.core.search import DB, MATCHES, search
@@ -150,7 +151,7 @@ def relay(
                 _load(exchange.said, acts, offsets[place], offsets[place + 1])
                 exchange.ended = ended[place] and due(d) == USER
                 if due(d) != USER:
-                    identify_rows(d, db, exchange.said)
+                    identify_rows(d, db, exchange.said, work.matches)
             else:
                 if work.rules.script[due(d)]:
                     choose_action(d, work.rules, due(d), actions[index, due(d)])

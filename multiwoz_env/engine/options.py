@@ -12,17 +12,26 @@ from multiwoz_env.files import PathLike
 
 MAX_TURNS = 1000
 MAX_DIALOGS = 1 << 20
+MAX_SEED = 1 << 128
 
 TRACKS: dict[str, dict[str, Any]] = {
     "standard": {},
     "noisy": {"mishear": 0.15},
-    "hard": {"mishear": 0.3, "max_heard_acts": 4, "max_turns": 20},
+    "hard": {"mishear": 0.3, "max_heard_acts": 4, "max_turns": 12},
 }
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise unknown(name, value, choices)
+
+
+def check_names(given: dict[str, Any], *kinds: type) -> None:
+    """Each of `given` must be a field of one of these dataclasses."""
+    known = [field.name for kind in kinds for field in fields(kind)]
+    for name in given:
+        if name not in known:
+            raise unknown("option", name, known)
 
 
 def check_flag(name: str, value: Any) -> None:
@@ -55,10 +64,7 @@ class Options:
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
-        names = [field.name for field in fields(cls)]
-        for name in given:
-            if name not in names:
-                raise unknown("option", name, names)
+        check_names(given, cls)
         track = given.get("track", cls.track)
         check_choice("track", track, tuple(TRACKS))
         return cls(**TRACKS[track] | given)

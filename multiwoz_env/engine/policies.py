@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import inspect
 import os
 import re
 import sys
@@ -71,6 +72,10 @@ def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
         raise InputError(f"cannot load {module}:{attribute}: {error}") from None
     if not callable(factory):
         raise InputError(f"{module}:{attribute} must be a function or class that makes a policy")
+    try:
+        inspect.signature(factory).bind()
+    except (TypeError, ValueError):
+        raise InputError(f"{module}:{attribute} must take no arguments, and return the policy") from None
     return factory
 
 

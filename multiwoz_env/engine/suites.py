@@ -58,7 +58,9 @@ class Suite:
         return digest.hexdigest()[:16]
 
 
-def encode_goals(goals: Sequence[tuple[str, Any]], world: World, *, playable: bool = True) -> Suite:
+def encode_goals(
+    goals: Sequence[tuple[str, Any]], world: World, *, playable: bool = True, may_be_empty: bool = True
+) -> Suite:
     """Encode (place, goal) pairs. Unless `playable` is off, a goal that cannot be met is refused."""
     if len(goals) > MAX_GOALS:
         raise InputError(f"{len(goals)} goals are over the limit of {MAX_GOALS}")
@@ -72,15 +74,12 @@ def encode_goals(goals: Sequence[tuple[str, Any]], world: World, *, playable: bo
     kernels.count_matches.run(records, np.zeros(1, MATCHES), world.index, counts)
     for domain, fields in enumerate(codes.SEARCH_FIELDS):
         _drop_first_choice(records, counts[:, domain, 0] > 0, int(fields))
+    refused = (records["length"] == 0) & (playable or not may_be_empty)
     if playable:
-        unplayable = (
-            (counts[..., 1] == 0).any(axis=1)
-            | (records["length"] == 0)
-            | (records["differing"] & ~_MAY_FAIL != 0)
-        )
-        for position in np.flatnonzero(unplayable)[:1]:
-            goal = decode_goal(records[position], world.codec, strings[position])
-            raise InputError(f"{goals[position][0]}: {_why_unplayable(goal, counts[position, :, 1])}")
+        refused |= (counts[..., 1] == 0).any(axis=1) | (records["differing"] & ~_MAY_FAIL != 0)
+    for position in np.flatnonzero(refused)[:1]:
+        goal = decode_goal(records[position], world.codec, strings[position])
+        raise InputError(f"{goals[position][0]}: {_why_unplayable(goal, counts[position, :, 1])}")
     return Suite(records, strings, world)
 
 

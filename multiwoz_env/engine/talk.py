@@ -12,9 +12,8 @@ from multiwoz_env.engine.dialogs import Dialogs
 from multiwoz_env.engine.kernels import HEAR, REPLACE_HEARD, SAY_ACTS, SPEAK_ACTIONS, TRANSMIT
 from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.goals import Goal, decode_goal
-from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, REQUEST_SLOTS, SEARCH_SLOTS, Act
+from multiwoz_env.ontology import BOOKED_DOMAINS, BOOKING_SLOTS, DOMAINS, REQUEST_SLOTS, SEARCH_SLOTS, Act
 
-BOOKED_DOMAINS = ("hotel", "restaurant", "train")
 # What a ledger entry holds beside its row.
 ENTRY_SLOTS = {domain: BOOKING_SLOTS[domain] for domain in BOOKED_DOMAINS} | {
     "taxi": (*SEARCH_SLOTS["taxi"], *REQUEST_SLOTS["taxi"])

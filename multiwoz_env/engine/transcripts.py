@@ -11,11 +11,11 @@ from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.engine.talk import BOOKED_DOMAINS, ENTRY_SLOTS, Talk
-from multiwoz_env.engine.world import World, load_world
+from multiwoz_env.engine.talk import ENTRY_SLOTS, Talk
+from multiwoz_env.engine.world import EMBEDDED, World, load_world
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.files import PathLike
-from multiwoz_env.ontology import DOMAINS, ROLES, Act, find_slot, squeezed
+from multiwoz_env.ontology import BOOKED_DOMAINS, DOMAINS, ROLES, Act, find_slot, squeezed
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import RULES_VERSION
 
@@ -45,10 +45,14 @@ def transcript(talk: Talk, row: int) -> dict[str, Any]:
     booked = {}
     for domain, (position, details) in talk.ledger(row).items():
         booked_row = talk.world.tables[domain][position]
-        booked[domain] = {slot: booked_row[slot] for slot in ROW_KEYS[domain]} | details
+        key = {slot: booked_row[slot] for slot in ROW_KEYS[domain]}
+        booked[domain] = key | details
+        if key and talk.world.name != EMBEDDED and len(talk.world.codec.positions_with(domain, key)) > 1:
+            booked[domain]["position"] = str(position)
     return {
         "format": TRANSCRIPT_FORMAT,
         "rules_version": RULES_VERSION,
+        "database": talk.world.name,
         "goal": goal,
         "turns": turns,
         "booked": booked,
@@ -101,6 +105,9 @@ def parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str,
         return 0, values
     key = {slot: values.pop(slot) for slot in ROW_KEYS[domain] if slot in values}
     positions = world.codec.positions_with(domain, key) if key else []
+    positions = [
+        at for at in positions if str(at) == _keys(entry, "the booking").get("position")
+    ] or positions
     if not positions or (len(positions) > 1 and len(key) < len(ROW_KEYS[domain])):
         problem = "several rows have" if positions else "no row has"
         raise InputError(f"{problem} {key}; a booked {domain} is given by its {', '.join(ROW_KEYS[domain])}")
@@ -113,6 +120,10 @@ def _parse(value: Any, world: World) -> _Parsed:
     if isinstance(version, int) and version > TRANSCRIPT_FORMAT:
         raise InputError(
             f"transcript format {version} is newer than this release reads; upgrade multiwoz_env"
+        )
+    if version is not None and entries.get("database", world.name) != world.name:
+        raise InputError(
+            f"it was played on the database {entries['database']}, not {world.name}; give that one"
         )
     parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
@@ -133,7 +144,7 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
     talk = Talk(len(dialogs), options, record=True, world=world)
     goals = [(f"{place}: goal", dialog.goal) for place, dialog in zip(places, dialogs, strict=True)]
     talk.seed(0)
-    talk.play(START, goals=encode_goals(goals, world, playable=False))
+    talk.play(START, goals=encode_goals(goals, world, playable=False, may_be_empty=False))
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         said, heard = zip(*(dialogs[row].utterances[number] for row in rows), strict=True)

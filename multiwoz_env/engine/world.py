@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from multiwoz_env.codec import Codec
@@ -12,6 +12,8 @@ from multiwoz_env.database import Tables, embedded_tables, read_tables
 from multiwoz_env.errors import InputError
 from multiwoz_env.files import PathLike
 from multiwoz_env.ontology import DOMAINS
+
+EMBEDDED = "embedded"
 
 
 class World:
@@ -30,21 +32,22 @@ class World:
     def name(self) -> str:
         """What a result records of the database."""
         if self.tables == embedded_tables():
-            return "embedded"
+            return EMBEDDED
         return "sha256:" + hashlib.sha256(json.dumps(self.tables, sort_keys=True).encode()).hexdigest()[:16]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (World, (self._own_tables,)) if self._own_tables else (load_world, (None,))
+        return _world_of, (json.dumps(self._own_tables),)
 
 
-@cache
-def _embedded_world() -> World:
-    return World({})
+@lru_cache(maxsize=4)
+def _world_of(own_tables: str) -> World:
+    """Keyed by content, so that many envs and copies share one index."""
+    return World(json.loads(own_tables))
 
 
 def load_world(database: PathLike | None = None) -> World:
     if database is None:
-        return _embedded_world()
+        return _world_of("{}")
     if not isinstance(database, str | os.PathLike):
         raise InputError(f"database must be the path of a folder, not {type(database).__name__}")
-    return World(read_tables(database))
+    return _world_of(json.dumps(read_tables(database)))

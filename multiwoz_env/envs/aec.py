@@ -29,10 +29,10 @@ class DialogAECEnv(AECEnv):
         self._observations: dict[str, np.ndarray] = {}
 
     def observation_space(self, agent: str) -> spaces.Space:
-        return self.observation_spaces[agent]
+        return self._parallel.observation_space(agent)
 
     def action_space(self, agent: str) -> spaces.Space:
-        return self.action_spaces[agent]
+        return self._parallel.action_space(agent)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._observations, self.infos = self._parallel.reset(seed, options)
@@ -47,7 +47,7 @@ class DialogAECEnv(AECEnv):
     def observe(self, agent: str) -> np.ndarray:
         if not self._observations:
             raise ResetNeeded(OVER)
-        self._parallel.check_agent(agent)
+        self.observation_space(agent)  # raises for an unknown agent
         return self._observations[agent].copy()
 
     def step(self, action: Any) -> None:

@@ -31,7 +31,8 @@ class BatchedEnv(Shell):
     """As `parallel_env`, with a batch axis on every array. A dialog that ends restarts in the same step.
 
     Beside each agent's `active`, a step's infos hold `reward_parts`, and of the dialogs that just `ended`
-    (their rows) the `final_obs`, `success` and `strict_success`. Spaces are those of one dialog.
+    (their rows) the `final_obs`, `success` and `strict_success`, and with `record=True` the `transcripts`.
+    Spaces are those of one dialog.
     """
 
     def __init__(self, num_envs: int, copy: bool = True, **options: Any) -> None:
@@ -44,10 +45,10 @@ class BatchedEnv(Shell):
         self._due: list[int] = []
 
     def observation_space(self, agent: str) -> spaces.Space:
-        return self._interface.observation_spaces[agent]
+        return self._interface.observation_spaces[self._interface.check_agent(agent)]
 
     def action_space(self, agent: str) -> spaces.Space:
-        return self._interface.action_spaces[agent]
+        return self._interface.action_spaces[self._interface.check_agent(agent)]
 
     def _new_observations(self) -> tuple[np.ndarray, np.ndarray]:
         return self.game.new_observations(USER), self.game.new_observations(SYSTEM)
@@ -83,6 +84,8 @@ class BatchedEnv(Shell):
             "success": signals[SUCCESS][ended] > 0,
             "strict_success": signals[STRICT_SUCCESS][ended] > 0,
         }
+        if self.game.recording:
+            infos["transcripts"] = list(map(self.transcript, ended.tolist()))
         if len(ended):
             self.game.play(START | KEEP_SIGNALS, user, system, ended)
         return (

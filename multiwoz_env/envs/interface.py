@@ -12,7 +12,7 @@ from gymnasium import spaces
 from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import FEATURES, OBSERVATION_SIZES
 from multiwoz_env.engine.dialogs import PACKED_DTYPES, Dialogs, numeric_array
-from multiwoz_env.engine.options import Options, check_choice, check_flag
+from multiwoz_env.engine.options import Options, check_choice, check_flag, check_names
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.ontology import ACTS, SYSTEM_ACTS, SYSTEM_AGENTS, USER_AGENT
 
@@ -56,10 +56,7 @@ class Presentation:
 
 def split_options(given: dict[str, Any]) -> tuple[Options, Presentation]:
     shown = [field.name for field in fields(Presentation)]
-    known = [*shown, *(field.name for field in fields(Options))]
-    for name in given:
-        if name not in known:
-            raise unknown("option", name, known)
+    check_names(given, Presentation, Options)
     options = Options.of(**{name: value for name, value in given.items() if name not in shown})
     return options, Presentation(**{name: value for name, value in given.items() if name in shown})
 
@@ -98,6 +95,11 @@ class Interface:
             "box": lambda width: spaces.Box(-1, 1, (width,), np.float32),
         }[presentation.action_type]
         self.action_spaces = {agent: make_space(self._widths[agent]) for agent in agents}
+
+    def check_agent(self, agent: str) -> str:
+        if agent not in self.action_spaces:
+            raise unknown("agent", agent, self.agents)
+        return agent
 
     def observations(self, user: np.ndarray | None, system: np.ndarray) -> dict[str, np.ndarray]:
         """Each agent's observation. Unless padded or private, the system agents share one array."""
@@ -144,6 +146,8 @@ class Interface:
             and self._hold_at_once(game, actions)
         ):
             return
+        if agents[0] == WHOLE_SYSTEM and not actions.keys().isdisjoint(SYSTEM_AGENTS):
+            raise InputError("give the action of 'system' or those of its agents, not both")
         for agent in agents:
             if agent not in actions:
                 raise InputError(f"the action of {agent} is missing, and it is due")

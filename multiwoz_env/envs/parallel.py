@@ -12,7 +12,7 @@ from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, SYSTEM_DUE, TERMINATED, TRUNCATED, USER_DUE
 from multiwoz_env.envs.interface import RENDER_MODES
 from multiwoz_env.envs.shell import OVER, Shell
-from multiwoz_env.errors import ResetNeeded, unknown
+from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
 
 _USER_SHAPE, _SYSTEM_SHAPE = ((1, size) for size in OBSERVATION_SIZES)
@@ -36,16 +36,10 @@ class DialogParallelEnv(Shell, ParallelEnv):
         self._due = USER
 
     def observation_space(self, agent: str) -> spaces.Space:
-        self.check_agent(agent)
-        return self.observation_spaces[agent]
+        return self.observation_spaces[self._interface.check_agent(agent)]
 
     def action_space(self, agent: str) -> spaces.Space:
-        self.check_agent(agent)
-        return self.action_spaces[agent]
-
-    def check_agent(self, agent: str) -> None:
-        if agent not in self.action_spaces:
-            raise unknown("agent", agent, self.possible_agents)
+        return self.action_spaces[self._interface.check_agent(agent)]
 
     def check_action(self, agent: str, action: Any) -> None:
         """Raise `InputError` unless `step` would take this action."""

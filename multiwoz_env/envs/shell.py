@@ -9,14 +9,13 @@ from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
-from multiwoz_env.engine.options import MAX_TURNS, check_count
+from multiwoz_env.engine.options import MAX_SEED, MAX_TURNS, check_choice, check_count
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.rendering import describe
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.transcripts import transcript
-from multiwoz_env.envs.interface import Interface, bits_space, split_options
+from multiwoz_env.envs.interface import RENDER_MODES, Interface, bits_space, split_options
 from multiwoz_env.errors import InputError, ResetNeeded
 
 OVER = "no dialog is running: call reset() first"
@@ -79,11 +78,14 @@ class Shell:
         if options is not None:
             if not isinstance(options, Mapping):
                 raise InputError(f"options must be a dict, not {type(options).__name__}")
+            if rows is None and "reset_mask" in options:
+                raise InputError("reset_mask is for Gymnasium's vector envs")
             goals = self._given_goals(options.get("goal"), self.game.size if rows is None else len(rows))
         if seed is not None and rows is not None:
             raise InputError("a seed restarts every dialog, so it does not go with reset_mask")
-        self.game.seed(seed)
-        self.game.advance(START, user_observations, system_observations, rows, goals)
+        if self._single and seed is not None:
+            check_count("seed", seed, MAX_SEED, lowest=0)
+        self.game.restart(seed, user_observations, system_observations, rows, goals)
         if self.render_mode == "human":
             self.render()
 
@@ -124,6 +126,7 @@ class Shell:
         """The dialog (of a batch, the first) as text: returned if "ansi", printed as it grows if "human"."""
         if (mode or self.render_mode) is None:
             return None
+        check_choice("render mode", mode or self.render_mode, RENDER_MODES)
         self.transcript()
         blocks = describe(self.game, 0)
         if (mode or self.render_mode) == "ansi":

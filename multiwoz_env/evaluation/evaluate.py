@@ -11,7 +11,7 @@ import numpy as np
 from multiwoz_env.core.scores import DOMAINS
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.kernels import START
-from multiwoz_env.engine.options import Options, check_count
+from multiwoz_env.engine.options import MAX_SEED, Options, check_count
 from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_policy
 from multiwoz_env.engine.scores import failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
@@ -50,7 +50,7 @@ class Trial:
         options = Options.of(**given)
         world = load_world(options.database)
         suite = load_suite(goals, world)
-        check_count("seed", seed, 1 << 128, lowest=0)
+        check_count("seed", seed, MAX_SEED, lowest=0)
         if dialogs is not None:
             check_count("dialogs", dialogs, len(suite) or MAX_EVALUATED_DIALOGS)
         name = os.fspath(goals) if isinstance(goals, str | os.PathLike) else "given"
@@ -130,4 +130,5 @@ def evaluate(
                     write(transcript(game, row))
     names = {"user": name_of(user), "system": name_of(system)}
     goals_played = {"goals": "the user's own", "goals_digest": None} if game.plays_own_goals else {}
-    return names | trial.description() | goals_played | summary(np.concatenate(counts))
+    gating = {"gated": False} if isinstance(players[1], Speakers) else {}  # its acts enter past the gate
+    return names | trial.description() | goals_played | gating | summary(np.concatenate(counts))

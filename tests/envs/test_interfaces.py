@@ -255,6 +255,9 @@ def test_a_batch_takes_one_goal_or_one_each_and_keeps_transcripts_on_request():
     for given, expected in ((GOAL, [GOAL, GOAL]), ([GOAL, other], [GOAL, other])):
         env.reset(options={"goal": given})
         assert [env.transcript(index)["goal"] for index in range(2)] == expected
+    env.step({"user_0": np.ones((2, 80))})
+    ended = env.step({"system": np.ones((2, 172))})[-1]["transcripts"]
+    assert [(each["goal"], len(each["turns"])) for each in ended] == [(GOAL, 2), (other, 2)]
 
 
 def test_a_dialog_takes_under_eight_kilobytes():

@@ -125,6 +125,18 @@ def test_a_partner_that_fails_leaves_the_dialog_as_it_was(reply, error):
     np.testing.assert_equal((env.state(), env.transcript()), before)
 
 
+def test_a_partner_that_fails_in_reset_leaves_the_dialog_and_its_seed():
+    user = Asker()
+    env, twin = (multiwoz_env.system_parallel_env(each, goals=PHONE) for each in (user, Asker()))
+    env.reset(seed=0), twin.reset(seed=0)
+    user.respond = lambda acts: "hello"
+    with pytest.raises(InputError):
+        env.reset(seed=5)
+    del user.respond
+    assert env.transcript() == twin.transcript()
+    np.testing.assert_equal(env.reset(), twin.reset())
+
+
 @pytest.mark.parametrize(
     ("system", "error"),
     [
@@ -133,6 +145,7 @@ def test_a_partner_that_fails_leaves_the_dialog_as_it_was(reply, error):
         ("rules", "unknown system policy 'rules'; did you mean 'rule'"),
         ("agenda", "unknown system policy"),
         ("no_such_module:make", "cannot load no_such_module:make"),
+        ("json:loads", "must take no arguments"),
         (3, "a policy is a name"),
     ],
 )

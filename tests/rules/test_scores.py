@@ -247,3 +247,23 @@ def test_saying_everything_games_only_the_published_score():
     assert overall["success"] == 1
     assert overall["strict_success"] < 0.5
     assert overall["inform_f1"] < 0.7
+
+
+def test_nothing_succeeds_without_a_dialog():
+    assert scored({"hotel": {"info": ACORN}})["failure"] == "domain not reached"
+    with pytest.raises(InputError, match="the goal is empty"):
+        scored({})
+
+
+@pytest.mark.parametrize(
+    ("name", "books"), [("Acorn Guest House, Cambridge", True), ("Acorn Guest House Resort", False)]
+)
+def test_a_name_may_add_a_label_but_no_more(name, books):
+    assert scored(ROOM, DETAILS, [f"booking-book-name={name}"])["strict_success"] == books
+
+
+def test_a_taxi_of_unknown_number_is_no_answer():
+    goal = {"taxi": {"info": {"destination": "home"}, "reqt": ["phone"]}}
+    assert Play(goal).env.transcript()["goal"] == goal
+    assert scored(goal, ["taxi-inform-dest=home"], ["taxi-inform-phone=0123"])["strict_success"]
+    assert not scored(goal, ["taxi-inform-dest=home"], ["taxi-inform-phone=?"])["strict_success"]
