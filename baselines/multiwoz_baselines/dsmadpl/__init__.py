@@ -1,0 +1,1 @@
+"""The four methods of the DSMADPL paper, and its tables."""

@@ -1,0 +1,37 @@
+"""RMSprop for batches of 32, where the optimiser's step would otherwise cost as much as the gradient."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+_step = partial(
+    adam, fused=True, beta1=0.0, beta2=0.99, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False
+)
+
+
+class FusedRMSprop(torch.optim.Optimizer):
+    """Torch fuses only Adam's step, and Adam without momentum or bias correction is RMSprop."""
+
+    def __init__(self, parameters: Any, learning_rate: float = 1e-3) -> None:
+        super().__init__(parameters, {"lr": learning_rate})
+        self._weights = [weight for group in self.param_groups for weight in group["params"]]
+        self.state.update({weight: {"square_avg": torch.zeros_like(weight)} for weight in self._weights})
+        self._squares = [
+            [self.state[weight]["square_avg"] for weight in group["params"]] for group in self.param_groups
+        ]
+        # So many steps that the bias correction is exactly 1.
+        self._steps = [
+            [torch.tensor(1e6, device=square.device) for square in squares] for squares in self._squares
+        ]
+
+    def descend(self, outputs: list[Tensor], output_gradients: list[Tensor] | None = None) -> None:
+        """Backpropagate from `outputs` and take one step."""
+        gradients = iter(torch.autograd.grad(outputs, self._weights, output_gradients))
+        with torch.no_grad():
+            for group, squares, steps in zip(self.param_groups, self._squares, self._steps, strict=True):
+                # The fused step reads memory in order. Without momentum, the gradient is its own average.
+                own = [next(gradients).contiguous() for _ in squares]
+                _step(group["params"], own, own, squares, [], steps, lr=group["lr"])

@@ -1,0 +1,1 @@
+"""What the trainers share: networks, rollouts, checkpoints and the run loop."""

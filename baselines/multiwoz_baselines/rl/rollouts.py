@@ -1,0 +1,124 @@
+"""Playing a batch of whole dialogs with sampled actions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from torch import Tensor
+
+import multiwoz_env
+from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies, in_blocks
+from multiwoz_env import AGENTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_AGENTS
+from multiwoz_env.core.state import REWARD_PARTS
+
+_GOAL_VIEW = OBSERVATION_LAYOUT[USER]["to_say"].start
+STATE_SIZE = sum(OBSERVATION_LAYOUT[role]["due"].stop for role in ROLES) - _GOAL_VIEW
+"""A central critic sees the env's `state()`, less the user's copy of the last acts."""
+
+_Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What one role saw and did, with a line per turn."""
+
+    observations: Tensor
+    actions: Tensor
+    logits: Tensor
+    states: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Whole dialogs, with a line per turn: all first turns, then all second turns, and so on."""
+
+    moves: dict[str, Moves]  # by role
+    rewards: dict[str, Tensor]  # of the whole turn, by agent and by part
+    turn: Tensor  # from 0
+    following: Tensor  # the line of the dialog's next turn, or `len(self)` after its last
+
+    def __len__(self) -> int:
+        return len(self.turn)
+
+    def at_next_turn(self, values: Tensor) -> Tensor:
+        """Each line's successor in `values`, which is 0 once the dialog is over."""
+        return torch.cat([values, torch.zeros_like(values[:1])])[self.following]
+
+    def discounted_sums(self, values: Tensor, factor: float) -> Tensor:
+        """From each turn to the end of its dialog."""
+        sums, end = torch.cat([values, torch.zeros_like(values[:1])]), len(self)
+        for count in reversed(self.turn.bincount().tolist()):
+            lines = slice(end - count, end)
+            sums[lines] += factor * sums[self.following[lines]]
+            end -= count
+        return sums[:-1]
+
+
+class Arena:
+    """The `roles` are learned, and a script plays any other: the agenda user or the rule system."""
+
+    def __init__(self, dialogs: int, roles: tuple[str, ...], states: bool = False, **options: Any) -> None:
+        self.dialogs, self.roles, self._with_states = dialogs, roles, states
+        self._env: Any
+        if roles == ROLES:
+            self._env = multiwoz_env.batched_env(dialogs, copy=False, **options)
+        else:
+            name = f"MultiWOZ/{roles[0].title()}-v{RULES_VERSION}"
+            self._env = gymnasium.make_vec(name, dialogs, copy=False, **options)
+
+    def _by_role(self, observations: Any) -> _Arrays:
+        if self.roles == ROLES:
+            return {USER: observations[USER_AGENT], SYSTEM: observations[SYSTEM_AGENTS[0]]}
+        return {self.roles[0]: observations}
+
+    def _step(self, role: str, actions: np.ndarray) -> tuple[_Arrays, _Arrays, np.ndarray]:
+        if self.roles == ROLES:
+            observations, rewards, ended, _, infos = self._env.step(
+                {USER_AGENT if role == USER else SYSTEM: actions}
+            )
+            return self._by_role(observations), rewards | infos["reward_parts"], ended[USER_AGENT]
+        observations, _, ended, _, _ = self._env.step(actions)
+        # A vector env returns one side's reward; its game holds everyone's, and the parts.
+        payments = dict(zip((*AGENTS, *REWARD_PARTS), self._env.game.signals.T, strict=False))
+        return self._by_role(observations), payments, ended
+
+    @torch.no_grad()
+    def play(self, policies: Policies, random: np.random.Generator) -> Rollout:
+        """One fresh goal in each row. No env state outlives the call, so none has to be saved."""
+        device = next(policies.parameters()).device
+        observations = self._by_role(self._env.reset(seed=int(random.integers(1 << 63)))[0])
+        moves: dict[str, list[list[Tensor]]] = defaultdict(list)
+        rows, payments, going_on = np.arange(self.dialogs), [], []
+        while len(rows):
+            paid = []
+            for role in self.roles:
+                seen = torch.from_numpy(observations[role].take(rows, 0)).to(device)
+                logits = in_blocks(policies[role], seen)
+                chosen = random.random(logits.shape, np.float32) < logits.sigmoid().cpu().numpy()
+                move = [seen, torch.from_numpy(chosen), logits]
+                if self._with_states:
+                    move.append(torch.from_numpy(self._env.state()[rows, _GOAL_VIEW:]))
+                moves[role].append(move)
+                actions = np.zeros((self.dialogs, ACTION_SIZES[role]), np.int8)  # finished rows idle
+                actions[rows] = chosen
+                observations, rewards, ended = self._step(role, actions)
+                paid.append(np.array(list(rewards.values())).take(rows, 1))
+            payments.append(sum(paid))
+            going_on.append(~ended[rows])
+            rows = rows[going_on[-1]]
+
+        def joined(parts: Any) -> Tensor:
+            return torch.cat(parts).to(device, torch.float32)
+
+        continues = np.concatenate(going_on)
+        following = np.where(continues, self.dialogs + continues.cumsum() - 1, len(continues))
+        turn = np.repeat(np.arange(len(going_on)), [len(flags) for flags in going_on])
+        return Rollout(
+            {role: Moves(*map(joined, zip(*moves[role], strict=True))) for role in self.roles},
+            dict(zip(rewards, torch.from_numpy(np.hstack(payments)).to(device), strict=True)),
+            torch.from_numpy(turn).to(device),
+            torch.from_numpy(following).to(device),
+        )

@@ -1,0 +1,231 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from small_corpus import official_corpus
+
+import multiwoz_env
+from multiwoz_baselines import mappo
+from multiwoz_baselines.dsmadpl import sl
+from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
+from multiwoz_baselines.dsmadpl.madpl import Madpl
+from multiwoz_baselines.policies import shipped_folder
+from multiwoz_baselines.rl import run as loop
+from multiwoz_baselines.rl.checkpoints import load_checkpoint
+from multiwoz_baselines.rl.networks import ROLES, log_probability
+from multiwoz_baselines.rl.rollouts import Arena
+from multiwoz_env.cli import main
+
+COMMAND = [sys.executable, "-c", "from multiwoz_env.cli import main; main()"]
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    torch.set_num_threads(1)
+    monkeypatch.setattr(loop, "_VALIDATIONS", 1)
+    monkeypatch.setattr(loop, "_VALIDATION_DIALOGS", 20)
+
+
+def examples(dialogs=30):
+    return sl.Examples(multiwoz_env.demonstrations(dialogs), sl.DEMONSTRATIONS)
+
+
+def small_trainer(method, seed=0):
+    if method == "mappo":
+        mix = {"self_play_dialogs": 4, "agenda_user_dialogs": 4, "rule_system_dialogs": 2}
+        return mappo.Mappo(mappo.Settings(seed, dialogs=30, hidden=16, imitation_iterations=1, **mix))
+    if method.startswith("sl"):
+        return sl.Cloning(method, sl.Settings(seed, epochs=3, hidden=16), examples())
+    learner = {"madpl": Madpl, "dsmadpl": Dsmadpl}[method]
+    settings = replace(learner.defaults, seed=seed, dialogs=30, dialogs_per_iteration=10, target_period=4)
+    return learner(settings, load_checkpoint(shipped_folder(learner.starts_from)))
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments])
+
+
+def manifest(folder):
+    return json.loads((folder / "checkpoint.json").read_text())
+
+
+@pytest.mark.parametrize("method", ["sl", "sl-dsmadpl", "madpl", "dsmadpl", "mappo"])
+def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, tmp_path):
+    whole = loop.run(small_trainer(method), tmp_path / "whole")
+
+    trainer = small_trainer(method)
+    iterate = trainer.iterate
+
+    def interrupted(iteration, random):
+        if iteration == 1:
+            signal.raise_signal(signal.SIGINT)
+        return iterate(iteration, random)
+
+    trainer.iterate = interrupted
+    with pytest.raises(loop.Stopped, match="iteration 2 of 3"):
+        loop.run(trainer, tmp_path / "parts")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert load_checkpoint(tmp_path / "parts").digest() != whole.digest()
+
+    resumed = loop.run(small_trainer(method), tmp_path / "parts")
+    assert manifest(tmp_path / "parts")["sha256"] == manifest(tmp_path / "whole")["sha256"]
+    assert (resumed.curve, resumed.progress["turns"]) == (whole.curve, whole.progress["turns"])
+    assert len(list((tmp_path / "parts").glob("*.safetensors"))) == 1
+    assert list((tmp_path / "parts" / "logs").glob("events.*"))
+
+
+def test_a_killed_command_resumes_exactly(tmp_path):
+    arguments = ["train", "madpl", "--init", "sl", "--dialogs", "3000", "--out"]
+    eager = f"from multiwoz_baselines.rl import run; run.SAVE_SECONDS = 0; {COMMAND[-1]}"
+    with subprocess.Popen([*COMMAND[:-1], eager, *arguments, tmp_path / "parts"]) as process:
+        while process.poll() is None and not (tmp_path / "parts" / "checkpoint.json").exists():
+            time.sleep(0.01)
+        process.kill()
+    assert manifest(tmp_path / "parts")["progress"]["dialogs"] < 3000
+    assert [invoke(*arguments, tmp_path / name).exit_code for name in ("parts", "whole")] == [0, 0]
+    assert manifest(tmp_path / "parts")["sha256"] == manifest(tmp_path / "whole")["sha256"]
+
+
+def test_another_run_in_the_folder_is_left_alone(tmp_path):
+    loop.run(small_trainer("sl"), tmp_path)
+    before = manifest(tmp_path)
+    with pytest.raises(multiwoz_env.InputError, match="its seed is 0, not 1"):
+        loop.run(small_trainer("sl", seed=1), tmp_path)
+    with pytest.raises(multiwoz_env.InputError, match="its origin is"):
+        loop.run(sl.Cloning("sl", small_trainer("sl").settings, examples(31)), tmp_path)
+    assert manifest(tmp_path) == before
+
+
+def test_a_checkpoint_without_its_optimiser_does_not_resume(tmp_path):
+    done = loop.run(small_trainer("sl"), tmp_path)
+    replace(done, progress=done.progress | {"iterations": 1}).export(tmp_path)
+    with pytest.raises(multiwoz_env.InputError, match="training state"):
+        loop.run(small_trainer("sl"), tmp_path)
+
+
+@pytest.mark.parametrize("method", ["sl", "sl-dsmadpl"])
+def test_cloning_learns_the_scripts(method, tmp_path):
+    loop.run(sl.Cloning(method, sl.Settings(epochs=6, learning_rate=3e-3), examples(400)), tmp_path)
+    report = multiwoz_env.evaluate(system=tmp_path, goals="generated", dialogs=200, seed=9)
+    assert report["overall"]["strict_success"] > 0.7
+    assert report["gated"] == (method == "sl-dsmadpl")
+
+
+@pytest.mark.parametrize("method", ["madpl", "dsmadpl"])
+def test_an_update_follows_the_gradient_of_the_papers_losses(method):
+    trainer = small_trainer(method)
+    rollout = Arena(5, ROLES).play(trainer.policies, np.random.default_rng(0))
+    seen, actions = (
+        [getattr(rollout.moves[role], part) for role in ROLES] for part in ("observations", "actions")
+    )
+    targets = trainer.rewards(rollout.rewards)
+    errors = targets - trainer.networks["critic"](*seen)
+    user, system = (trainer.policies[role](each) for role, each in zip(ROLES, seen, strict=True))
+    fixed = errors.detach()
+    if method == "madpl":
+        gain = log_probability(user, actions[0]) * (fixed[:, 0] + fixed[:, 2])
+        gain += log_probability(system, actions[1]) * (fixed[:, 1] + fixed[:, 2])
+    else:
+        gain = log_probability(user, actions[0]) * fixed[:, 0]
+        for column, own in enumerate(multiwoz_env.ACTION_SLICES.values(), 1):
+            gain += log_probability(system[:, own], actions[1][:, own]) * fixed[:, column]
+    weights = [weight for weight in trainer.networks.parameters() if weight.requires_grad]
+    expected = torch.autograd.grad((errors.square().sum() - gain.sum()) / 32, weights)
+
+    found = []
+    trainer.optimizer.descend = lambda outputs, gradients: found.extend(
+        torch.autograd.grad(outputs, weights, gradients)
+    )
+    trainer._update(seen, actions, targets)
+    torch.testing.assert_close(found, list(expected), atol=1e-4, rtol=1e-3)
+
+
+def test_mappo_improves_on_a_poor_imitation():
+    mix = {"self_play_dialogs": 4, "agenda_user_dialogs": 248, "rule_system_dialogs": 4}
+    trainer = mappo.Mappo(mappo.Settings(hidden=64, imitation_iterations=12, **mix))
+    scores = []
+    for iterations in (range(12), range(12, 50)):
+        for iteration in iterations:
+            trainer.iterate(iteration, np.random.default_rng(iteration))
+        scores.append(loop.validate(trainer.policies, "standard", 200)["agenda/strict_success"])
+    assert scores[1] > max(0.7, scores[0] + 0.2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
+def test_two_ranks_share_the_dialogs_and_end_with_the_same_weights(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import sys, pathlib\n"
+        "from multiwoz_baselines import commands, mappo\n"
+        "from multiwoz_baselines.rl import ranks, run\n"
+        "with commands.training(1, distributed=True):\n"
+        "    settings = mappo.Settings(dialogs=2048, hidden=16, imitation_iterations=1)\n"
+        "    done = run.run(mappo.Mappo(settings), sys.argv[1])\n"
+        "    pathlib.Path(sys.argv[1], f'rank{ranks.rank()}').write_text(done.digest())\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
+    subprocess.run(
+        [*launcher, *loopback, script, tmp_path],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+        timeout=300,
+    )
+    saved = load_checkpoint(tmp_path)
+    assert {(tmp_path / f"rank{rank}").read_text() for rank in (0, 1)} == {saved.digest()}
+    assert (saved.settings["ranks"], saved.progress["dialogs"]) == (2, 2048)
+
+
+def test_without_a_corpus_the_command_says_how_to_get_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("MULTIWOZ_ENV_CACHE", str(tmp_path))
+    result = invoke("train", "dsmadpl", "--out", tmp_path / "run")
+    assert result.exit_code == 1 and not (tmp_path / "run").exists()
+    assert "data download" in result.output and "--corpus demonstrations" in result.output
+
+
+def test_cloning_the_scripts_is_labelled(tmp_path):
+    result = invoke("train", "sl", "--corpus", "demonstrations", "--epochs", 1, "--out", tmp_path)
+    assert "not from the corpus" in result.output
+    assert manifest(tmp_path)["origin"]["source"] == "demonstrations"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "mappo", "--device", "abacus"], "torch cannot use 'abacus'"),
+        (["train", "mappo", "--dialogs", 0], "--dialogs"),
+        (["train", "dsmadpl", "--init", shipped_folder("sl")], "starts from sl-dsmadpl, not from sl"),
+        (["train", "madpl", "--init", "sl", "--corpus", "x"], "not both"),
+        (["train", "sl", "--corpus", "nowhere.zip"], "nowhere.zip"),
+        (["reproduce", "--pretrained", "--seeds", 2], "trains nothing"),
+    ],
+)
+def test_bad_options_are_named(arguments, message, tmp_path):
+    result = invoke(*arguments, "--out", tmp_path / "run")
+    assert result.exit_code in (1, 2) and message in result.output
+    assert not (tmp_path / "run").exists()
+
+
+def test_reproduce_trains_and_writes_everything(tmp_path, monkeypatch):
+    for learner in (Madpl, Dsmadpl):
+        monkeypatch.setattr(learner, "defaults", replace(learner.defaults, dialogs_per_iteration=10))
+    (tmp_path / "corpus.json").write_text(json.dumps(official_corpus(3)))
+    options = ["--corpus", tmp_path / "corpus.json", "--epochs", 1, "--dialogs", 10, "--seeds", 2]
+    result = invoke("reproduce", *options, "--out", tmp_path)
+    assert result.exit_code == 0, result.output
+    text = (tmp_path / "tables.md").read_text(encoding="utf-8")
+    assert all(part in text for part in ("3 dialogs of the corpus", "Table 2", "(67.2)", "±", "claims"))
+    runs = json.loads((tmp_path / "results.json").read_text())["runs"]
+    assert [record["settings"]["seed"] for record in runs["dsmadpl"]] == [0, 1]
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
