@@ -13,7 +13,7 @@ from multiwoz_env.envs.shell import OVER
 from multiwoz_env.envs.single import METADATA, OneSided
 from multiwoz_env.errors import InputError, ResetNeeded
 
-_MODES = (AutoresetMode.NEXT_STEP.value, AutoresetMode.SAME_STEP.value)
+_MODES = tuple(mode.value for mode in AutoresetMode)
 
 
 class _DialogVectorEnv(OneSided, VectorEnv):
@@ -72,6 +72,8 @@ class _DialogVectorEnv(OneSided, VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self._started:
             raise ResetNeeded(OVER)
+        if self.autoreset_mode is AutoresetMode.DISABLED and not self.game.records["running"].all():
+            raise ResetNeeded("a dialog is over: restart it with reset(options={'reset_mask': ...})")
         self._interface.hold(self.game, self._agent, actions)
         observations, signals = self._observations(), self.game.signals
         self.game.advance(1 << self.role | START_ENDED, *self._both_sides(observations))
