@@ -18,7 +18,11 @@ _VERDICTS = ("is_success", "success", "strict_success")
 
 
 class DialogVecEnv(VecEnv):
-    """Reports `terminal_observation`, `is_success` and `episode`, so it needs no `VecMonitor`."""
+    """Reports `terminal_observation`, `is_success` and `episode`, so it needs no `VecMonitor`.
+
+    One seed fixes the whole batch, as in `gymnasium.make_vec`. With Stable-Baselines3's `seed + index`, runs
+    with the seeds 0 and 1 would share nearly all their goals.
+    """
 
     def __init__(self, n_envs: int, role: str, options: dict[str, Any]) -> None:
         check_choice("role", role, ROLES)
@@ -81,7 +85,9 @@ class DialogVecEnv(VecEnv):
         return texts and texts[0]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.vector_env, attr_name) for _ in self._get_indices(indices)]
+        # Callers expect the spaces of one dialog, and the vector env's are those of the batch.
+        owner = self if attr_name in ("observation_space", "action_space") else self.vector_env
+        return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
