@@ -249,7 +249,7 @@ class Codec:
     def encode_acts(self, acts: Iterable[Act], strings: Strings) -> list[tuple[int, int, int, int, int]]:
         """Checked acts as rows of `codes.ACT`, sorted so that their order never matters."""
         rows: list[tuple[int, int, int, int, int]] = []
-        last, values = None, []
+        last, values = None, list[int]()
         for domain, intent, slot, text in sorted(acts, key=lambda act: (act[:3], act[3].lower())):
             valueless = intent == "request" or slot == "none"
             value = codes.NO_VALUE if valueless else self.encode(domain, slot, text, strings)

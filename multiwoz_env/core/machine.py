@@ -18,7 +18,7 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 def _lowered(result: Any, arity: int, emit: Callable[..., Any]) -> Callable[[Function], Function]:
     """In compiled code, replace the function by what `emit(builder, types, *values)` builds."""
-    typers = {1: lambda a: result, 2: lambda a, b: result, 4: lambda a, b, c, d: result}
+    typers: dict[int, Any] = {1: lambda a: result, 2: lambda a, b: result, 4: lambda a, b, c, d: result}
 
     def register(function: Function) -> Function:
         type_callable(function)(lambda context: typers[arity])

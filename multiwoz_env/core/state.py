@@ -3,7 +3,7 @@
 "Fields" and "domains" are sets, held as masks: see `multiwoz_env.codes`.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,16 @@ from multiwoz_env.codes import (
 )
 
 # numba's records have no static type, so these only name what a parameter holds.
-Db = Dialog = Exchange = Goal = Matches = Rules = Stream = SystemView = Utterance = Workspace = Any
+Db: TypeAlias = Any
+Dialog: TypeAlias = Any
+Exchange: TypeAlias = Any
+Goal: TypeAlias = Any
+Matches: TypeAlias = Any
+Rules: TypeAlias = Any
+Stream: TypeAlias = Any
+SystemView: TypeAlias = Any
+Utterance: TypeAlias = Any
+Workspace: TypeAlias = Any
 
 NO_ROW = 0
 

@@ -97,7 +97,7 @@ class Dialogs:
             (self.records, workspace, self.actions, self.log if record else self.log.copy(), self.signals)
             for workspace in self._workspaces
         ]
-        self._seeded = self._needs_entropy = False
+        self._seeded = self._copied = False
         self._seedings = 0
         self.set_rules(
             team_reward=options.reward == "team",
@@ -109,8 +109,7 @@ class Dialogs:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Copies of an env that nobody seeded must not play the same dialogs after their next reset.
-        state = state | {"_needs_entropy": not state["_seeded"]}
+        state = state | {"_copied": True}
         # Arrays that were sent out of band arrive read-only.
         self.__dict__ = state if state["records"].flags.writeable else copy.deepcopy(state)
 
@@ -121,7 +120,8 @@ class Dialogs:
 
     def seed(self, seed: Any, first_row: int = 0) -> None:
         """Fix the dialogs to come. With a seed per row, each plays as a single env with that seed would."""
-        if seed is None and self._seedings and not self._needs_entropy:
+        if seed is None and self._seedings and not (self._copied and self._is_worker()):
+            self._copied = False
             return
         if isinstance(seed, list | tuple) or np.ndim(seed) == 1:
             if len(seed) != self.size:
@@ -131,8 +131,17 @@ class Dialogs:
             self.records["key"] = _key(secrets.randbits(64) if seed is None else seed)
             self.records["row"] = self.all_rows + first_row
         self.records["episode"] = 0
-        self._seeded, self._needs_entropy = seed is not None, False
+        self._seeded, self._copied = seed is not None, False
         self._seedings += 1
+
+    def _is_worker(self) -> bool:
+        """Whether a copy is one of many, as SuperSuit makes them, which must not all play the same dialogs.
+
+        Otherwise it carries on a seeded run, and must play just what the original would.
+        """
+        return not self._seeded or bool(
+            (self.records["episode"] == 1).all() and self.records["utterances"].max() <= 1
+        )
 
     def dialog_id(self, row: int) -> tuple[int, int]:
         """Differs for each dialog that a row plays."""

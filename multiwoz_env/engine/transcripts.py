@@ -147,7 +147,7 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
     talk.play(START, goals=encode_goals(goals, world, playable=False, may_be_empty=False))
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
-        said, heard = zip(*(dialogs[row].utterances[number] for row in rows), strict=True)
+        said, heard = zip(*(dialogs[row].utterances[number] for row in rows.tolist()), strict=True)
         if said == heard:
             talk.say(rows, said)
         else:

@@ -25,7 +25,7 @@ class DialogAECEnv(AECEnv):
         self.possible_agents = self._parallel.possible_agents[:]
         self.observation_spaces = self._parallel.observation_spaces
         self.action_spaces = self._parallel.action_spaces
-        self.agents = []
+        self.agents: list[str] = []
         self._observations: dict[str, np.ndarray] = {}
 
     def observation_space(self, agent: str) -> spaces.Space:

@@ -28,8 +28,8 @@ class DialogParallelEnv(Shell, ParallelEnv):
         agents = SYSTEM_AGENTS if partners else AGENTS
         self._set_up(agents, None, options, partners)
         self.possible_agents = list(agents)
-        self.agents = []
-        self.observation_spaces = self._interface.observation_spaces  # type: ignore[assignment]
+        self.agents: list[str] = []
+        self.observation_spaces = self._interface.observation_spaces
         self.action_spaces = self._interface.action_spaces
         self._user_plays = not partners
         self._flags = (dict.fromkeys(agents, False), dict.fromkeys(agents, True))

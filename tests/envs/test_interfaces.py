@@ -242,9 +242,10 @@ def test_an_env_survives_pickling_mid_dialog(clone):
     np.testing.assert_equal(rest(clone(env)), rest(env))
 
 
-def test_copies_of_an_unseeded_env_play_different_dialogs():
+@pytest.mark.parametrize("seed", [None, 0])
+def test_copies_of_an_env_that_has_not_played_go_on_to_different_dialogs(seed):
     env = multiwoz_env.batched_env(8)
-    env.reset()
+    env.reset(seed=seed)
     first, second = (copy.deepcopy(env).reset()[0]["user_0"] for _ in range(2))
     assert not np.array_equal(first, second)
 
