@@ -33,6 +33,7 @@ DSTC8_FORMATS = {
     "f1": ".3f",
     "book_rate": ".1%",
 }
+_BATCH = 250
 _RECORDED_TURNS = 20_000  # bounds a batch's memory
 
 
@@ -51,7 +52,7 @@ def load_text_system(spec: Any, nlu: PathLike | None, track: str) -> Pipeline | 
 
 
 def _play_pipeline(trial: Trial, user: TextUser, system: Pipeline) -> Iterator[tuple[TextGame, np.ndarray]]:
-    size = min(trial.dialogs, _RECORDED_TURNS // trial.options.max_turns, 250)
+    size = min(trial.dialogs, _RECORDED_TURNS // trial.options.max_turns, _BATCH)
     game = TextGame(size, trial.options, user, system, trial.world)
     for rows, goals in trial.batches(game):
         game.advance(START, rows=rows, goals=goals)

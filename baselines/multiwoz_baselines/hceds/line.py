@@ -110,9 +110,9 @@ class Line:
 
     def _is_facility(self, place: Mention, named: set[str]) -> bool:
         """A hotel "with a pool" is no search for swimming pools."""
-        about = named or {self.situation.topic}
+        of_hotel = "hotel" in named if named else self.situation.topic == "hotel"
         owned = self.follows("facility", place.start) and "you have" not in self.before(place.start)
-        return place.slot == "type" and place.domain == "attraction" and "hotel" in about and owned
+        return place.slot == "type" and place.domain == "attraction" and of_hotel and owned
 
     def _set_landmarks_aside(self) -> None:
         """Places that are a taxi's stops, or that another place should be near, are not to be looked up."""
