@@ -37,7 +37,9 @@ class BertFeatures:
         try:
             from transformers import AutoTokenizer, BertModel, logging
         except ImportError:
-            raise InputError("HCENLU needs transformers: pip install 'multiwoz_env[text]'") from None
+            raise InputError(
+                "HCENLU needs transformers; in the checkout, run: pip install '.[text]'"
+            ) from None
         # Else transformers reports each weight of the layers that are left out.
         logging.set_verbosity_error()
         logging.disable_progress_bar()
