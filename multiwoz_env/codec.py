@@ -82,9 +82,7 @@ def checked_acts(acts: Any) -> list[Act]:
         raise InputError(f"{len(acts)} acts in one turn are over the limit of {MAX_ACTS}")
     checked = []
     for act in acts:
-        if not (
-            isinstance(act, list | tuple) and len(act) == 4 and all(isinstance(name, str) for name in act[:3])
-        ):
+        if not (isinstance(act, list | tuple) and len(act) == 4 and all(map(isinstance, act, (str,) * 3))):
             raise InputError(f"an act must be [domain, intent, slot, value], not {str(act)[:80]}")
         checked.append((*act_names(*act[:3]), "none" if act[3] is None else as_text(act[3])))
     return checked

@@ -1,6 +1,5 @@
 """Every name in the game: agents, domains, intents, slots and acts, and their other spellings."""
 
-import re
 from functools import lru_cache
 
 from multiwoz_env.errors import InputError, unknown
@@ -180,7 +179,7 @@ def goal_spelling(domain: str, slot: str) -> str:
 
 def squeezed(name: object) -> str:
     """A name without its case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]", "", str(name)).lower()
+    return "".join(str(name).lower().replace("_", "").replace("-", "").split())
 
 
 _SLOT_BY_SPELLING = {

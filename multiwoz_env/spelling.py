@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 
@@ -54,6 +55,10 @@ _TIME = re.compile(
 
 def as_text(value: object) -> str:
     """A JSON scalar as the string that it stands for."""
+    return _tidy(value if type(value) is str else _scalar_text(value))
+
+
+def _scalar_text(value: object) -> str:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bool):
@@ -62,7 +67,11 @@ def as_text(value: object) -> str:
         value = int(value)
     if not isinstance(value, str | int | float):
         raise InputError(f"a value must be text or a number, not {type(value).__name__}")
-    text = str(value)
+    return str(value)
+
+
+@lru_cache(maxsize=1 << 14)
+def _tidy(text: str) -> str:
     if len(text) > MAX_VALUE_LENGTH:
         raise InputError(f"a value of {len(text)} characters is over the limit of {MAX_VALUE_LENGTH}")
     text = " ".join(unicodedata.normalize("NFC", text).split())

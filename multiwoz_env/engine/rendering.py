@@ -64,6 +64,11 @@ def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
     return _nlg().say(speaker, acts, random.Random(repr(acts)))
 
 
+def _goal(talk: Talk, row: int) -> str:
+    domains = (_paragraph(f" {domain}", format_goal(parts)) for domain, parts in talk.goal(row).items())
+    return "\n".join(["Goal", *domains, ""])
+
+
 def _utterance(talk: Talk, row: int, number: int) -> str:
     speaker, exchange = ROLES[number % 2], talk.log[row, number]
     said, heard = talk.acts(row, number, "said"), talk.acts(row, number, "heard")
@@ -97,15 +102,14 @@ def _verdict(talk: Talk, row: int) -> str:
     )
 
 
-def describe(talk: Talk, row: int) -> list[str]:
-    """A block of text for the goal, one for each utterance so far, and one for the verdict at the end."""
-    goal = [
-        "Goal",
-        *(_paragraph(f" {domain}", format_goal(parts)) for domain, parts in talk.goal(row).items()),
-        "",
-    ]
-    blocks = [
-        "\n".join(goal),
-        *(_utterance(talk, row, number) for number in range(talk.records["utterances"][row])),
-    ]
-    return blocks if talk.records["running"][row] else [*blocks, "\n" + _verdict(talk, row)]
+def describe(talk: Talk, row: int, skip: int = 0) -> list[str]:
+    """A block of text for the goal, one for each utterance so far, and one for the verdict at the end.
+
+    The first `skip` blocks are left out.
+    """
+    utterances = int(talk.records["utterances"][row])
+    blocks = [] if skip else [_goal(talk, row)]
+    blocks += [_utterance(talk, row, number) for number in range(max(skip - 1, 0), utterances)]
+    if not talk.records["running"][row] and skip <= utterances + 1:
+        blocks.append("\n" + _verdict(talk, row))
+    return blocks

@@ -30,10 +30,6 @@ _NUMERATORS, _DENOMINATORS = (
 )
 
 
-def _terms(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return counts @ _NUMERATORS[:-1], counts @ _DENOMINATORS[:-1] + _DENOMINATORS[-1]
-
-
 def _or_none(number: float) -> float | None:
     return None if number != number else number
 
@@ -41,7 +37,7 @@ def _or_none(number: float) -> float | None:
 def dialog_scores(counts: np.ndarray) -> list[dict[str, Any]]:
     """The scores of each dialog. A score with nothing to count is None."""
     with np.errstate(invalid="ignore"):
-        ratios = np.divide(*_terms(counts))
+        ratios = counts @ _NUMERATORS[:-1] / (counts @ _DENOMINATORS[:-1] + _DENOMINATORS[-1])
     return [
         dict(zip(SCORES, map(_or_none, values), strict=True))
         | {"strict_success": bool(row[core.STRICT_SUCCESS]), "success": bool(row[core.SUCCESS])}
@@ -54,13 +50,15 @@ def dialog_scores(counts: np.ndarray) -> list[dict[str, Any]]:
 def pooled_scores(counts: np.ndarray) -> dict[str, Any]:
     """Scores over many dialogs. Intervals are Wilson's for the two verdicts, and normal for the rest."""
     dialogs = len(counts)
-    numerators, denominators = _terms(counts)
-    ones = np.ones(dialogs)
+    # Sums and products of the counts settle every score and its spread, with no array per score.
+    sums = np.append(np.ones(dialogs) @ counts, dialogs)
+    products = np.block([[counts.T @ counts, sums[:-1, None]], [sums]])
     with np.errstate(invalid="ignore", divide="ignore"):
-        totals = ones @ denominators
-        ratios = ones @ numerators / totals
+        totals = sums @ _DENOMINATORS
+        ratios = sums @ _NUMERATORS / totals
         centres = ratios.copy()
-        spreads = Z_95 * np.sqrt(ones @ (numerators - ratios * denominators) ** 2) / totals
+        residuals = _NUMERATORS - ratios * _DENOMINATORS
+        spreads = Z_95 * np.sqrt(np.maximum((products @ residuals * residuals).sum(axis=0), 0)) / totals
         weight = Z_95**2 / np.float64(dialogs)
         centres[_VERDICTS] = (ratios[_VERDICTS] + weight / 2) / (1 + weight)
         spreads[_VERDICTS] = np.sqrt(spreads[_VERDICTS] ** 2 + weight**2 / 4) / (1 + weight)

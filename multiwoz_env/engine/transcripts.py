@@ -33,9 +33,9 @@ def transcript(talk: Talk, row: int) -> dict[str, Any]:
     goal = talk.goal(row)
     turns = []
     for number in range(talk.records["utterances"][row]):
-        said, heard = talk.acts(row, number, "said"), talk.acts(row, number, "heard")
+        said = talk.acts(row, number, "said")
         turn: dict[str, Any] = {"speaker": ROLES[number % 2], "acts": list(map(list, said))}
-        if heard != said:
+        if talk.log["altered"][row, number] and (heard := talk.acts(row, number, "heard")) != said:
             turn["heard"] = list(map(list, heard))
         if (text := talk.text(row, number)) is not None:
             turn["text"] = text
@@ -141,7 +141,9 @@ def _parse(value: Any, world: World) -> _Parsed:
 def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
     lengths = np.array([len(dialog.utterances) for dialog in dialogs])
     options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
-    talk = Talk(len(dialogs), options, record=True, world=world)
+    # A log is needed only to hold what was said while something else is heard.
+    misheard = any(said != heard for dialog in dialogs for said, heard in dialog.utterances)
+    talk = Talk(len(dialogs), options, record=misheard, world=world)
     goals = [(f"{place}: goal", dialog.goal) for place, dialog in zip(places, dialogs, strict=True)]
     talk.seed(0)
     talk.play(START, goals=encode_goals(goals, world, playable=False, may_be_empty=False))

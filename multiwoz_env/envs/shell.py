@@ -106,6 +106,11 @@ class Shell:
             raise ResetNeeded(OVER)
         return index
 
+    def _recorded_row(self, index: int) -> int:
+        if not self.game.recording:
+            raise InputError("this batch keeps no transcripts; make it with record=True")
+        return self._row(index)
+
     def state(self) -> np.ndarray:
         """The user's observation and the system's, joined."""
         self._row(0)
@@ -114,9 +119,7 @@ class Shell:
 
     def transcript(self, index: int = 0) -> dict[str, Any]:
         """The dialog so far. A batch keeps transcripts only if it was made with `record=True`."""
-        if not self.game.recording:
-            raise InputError("this batch keeps no transcripts; make it with record=True")
-        return transcript(self.game, self._row(index))
+        return transcript(self.game, self._recorded_row(index))
 
     def score(self, index: int = 0) -> dict[str, Any]:
         """Both kinds of score, as if the dialog ended now."""
@@ -127,14 +130,15 @@ class Shell:
         if (mode or self.render_mode) is None:
             return None
         check_choice("render mode", mode or self.render_mode, RENDER_MODES)
-        self.transcript()
-        blocks = describe(self.game, 0)
+        self._recorded_row(0)
         if (mode or self.render_mode) == "ansi":
-            return "\n".join(blocks)
-        dialog, count = self._printed
-        for block in blocks[count if dialog == self.game.dialog_id(0) else 0 :]:
+            return "\n".join(describe(self.game, 0))
+        dialog = self.game.dialog_id(0)
+        printed = self._printed[1] if self._printed[0] == dialog else 0
+        blocks = describe(self.game, 0, printed)
+        for block in blocks:
             print(block)
-        self._printed = (self.game.dialog_id(0), len(blocks))
+        self._printed = (dialog, printed + len(blocks))
         return None
 
     def close(self, **_: Any) -> None:
