@@ -60,7 +60,7 @@ class Examples:
 def describe_origin(origin: dict[str, Any]) -> str:
     if origin.get("source") == DEMONSTRATIONS:
         return f"{origin.get('dialogs')} demonstrations of the scripted pair, not from the corpus"
-    return f"{origin.get('dialogs')} dialogs of the corpus"
+    return f"{origin.get('dialogs')} dialogs of the {origin.get('source')}"
 
 
 class Cloning(Trainer):

@@ -28,9 +28,12 @@ def mlp(*sizes: int) -> nn.Sequential:
 
 def _sum_rows(bits: Tensor, rows: Tensor) -> Tensor:
     """`bits @ rows`, for a matrix of few ones."""
-    lines, columns = bits.nonzero(as_tuple=True)
-    starts = torch.searchsorted(lines, torch.arange(len(bits), device=bits.device))
-    return functional.embedding_bag(columns, rows.detach(), starts, mode="sum")
+    # NumPy finds the ones several times faster than torch.
+    ones, (lines, width) = np.flatnonzero(bits.cpu().numpy() != 0), bits.shape
+    indices = ones % width, ones.searchsorted(np.arange(lines) * width)
+    return torch.embedding_bag(rows.detach(), *(torch.from_numpy(each).to(rows.device) for each in indices))[
+        0
+    ]
 
 
 class _SparseProduct(torch.autograd.Function):
@@ -69,7 +72,7 @@ class DomainAgents(nn.Module):
         self.register_buffer("acts", torch.from_numpy(acts), persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
-        first = (_SparseProduct.apply(observations, self.weight1) + self.bias1).relu_()
+        first = _SparseProduct.apply(observations, self.weight1).add_(self.bias1).relu_()
         by_agent = first.T.unflatten(0, (len(SYSTEM_AGENTS), -1))
         second = torch.baddbmm(self.bias2, self.weight2, by_agent).relu_()
         padded = torch.baddbmm(self.bias3, self.weight3, second)
