@@ -1,0 +1,70 @@
+import json
+
+import gymnasium
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from shared_data import ROOT
+
+from multiwoz_baselines.dsmadpl.tables import METHODS, mean_interval, tables
+from multiwoz_baselines.policies import SHIPPED, load_shipped
+from multiwoz_env import evaluate
+from multiwoz_env.cli import main
+
+
+def overall(**players):
+    return evaluate(**players)["overall"]
+
+
+@pytest.mark.parametrize(
+    ("name", "gated", "own_user", "agenda_user"),
+    [
+        ("sl", False, 0.227, 0.734),  # the paper's, less 8 points
+        ("sl-dsmadpl", True, 0.284, 0.705),
+        ("madpl", False, 0.550, 0.860),  # the paper's
+        ("dsmadpl", True, 0.672, 0.930),
+    ],
+)
+def test_the_papers_methods_reach_its_success(name, gated, own_user, agenda_user):
+    report = evaluate(name, name)
+    assert report["gated"] == gated
+    assert report["overall"]["success"] >= own_user
+    assert overall(system=name)["success"] >= agenda_user
+
+
+def test_mappo_solves_the_standard_track():
+    against_agenda = overall(system="mappo")
+    assert against_agenda["strict_success"] >= 0.99 and against_agenda["inform_f1"] >= 0.9
+    assert overall(user="mappo", system="mappo")["strict_success"] >= 0.99
+
+
+def test_the_hard_track_leaves_room_at_both_ends():
+    flood, rule, mappo = (
+        overall(system=name, track="hard")["strict_success"] for name in ("say-everything", "rule", "mappo")
+    )
+    assert flood < 0.1 and rule < mappo < 0.95
+
+
+def test_a_shipped_user_is_an_env_partner():
+    env, system = gymnasium.make("MultiWOZ/System-v0", user="mappo"), load_shipped("mappo", "system")
+    (observation, info), ended = env.reset(seed=0), False
+    while not ended:
+        observation, _, ended, _, info = env.step(system(observation))
+    assert info["strict_success"]
+
+
+def test_pretrained_tables_need_no_corpus_and_write_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["reproduce", "--pretrained"])
+    assert result.exit_code == 0 and not list(tmp_path.iterdir())
+    assert f"{100 * overall(system='dsmadpl')['success']:.1f} (93.0)" in result.output
+
+
+def test_the_docs_show_the_stored_results():
+    runs = json.loads((SHIPPED.parent / "results" / "dsmadpl.json").read_text())["runs"]
+    assert [len(runs[method]) for method in METHODS] == [5] * 4
+    assert tables(runs) in (ROOT / "docs" / "baselines.md").read_text(encoding="utf-8")
+
+
+def test_the_interval_is_students():
+    assert mean_interval(np.array([1.0, 2, 3, 4, 5])) == pytest.approx((1.037, 4.963), abs=1e-3)
