@@ -58,20 +58,21 @@ def manifest(folder):
     return json.loads((folder / "checkpoint.json").read_text())
 
 
+@pytest.mark.parametrize("stop", [1, 2])  # mappo's critic has its first gradient in the second iteration
 @pytest.mark.parametrize("method", ["sl", "sl-dsmadpl", "madpl", "dsmadpl", "mappo"])
-def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, tmp_path):
+def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, stop, tmp_path):
     whole = loop.run(small_trainer(method), tmp_path / "whole")
 
     trainer = small_trainer(method)
     iterate = trainer.iterate
 
     def interrupted(iteration, random):
-        if iteration == 1:
+        if iteration + 1 == stop:
             signal.raise_signal(signal.SIGINT)
         return iterate(iteration, random)
 
     trainer.iterate = interrupted
-    with pytest.raises(loop.Stopped, match="iteration 2 of 3"):
+    with pytest.raises(loop.Stopped, match=f"iteration {stop} of 3"):
         loop.run(trainer, tmp_path / "parts")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert load_checkpoint(tmp_path / "parts").digest() != whole.digest()

@@ -30,10 +30,9 @@ def _sum_rows(bits: Tensor, rows: Tensor) -> Tensor:
     """`bits @ rows`, for a matrix of few ones."""
     # NumPy finds the ones several times faster than torch.
     ones, (lines, width) = np.flatnonzero(bits.cpu().numpy() != 0), bits.shape
-    indices = ones % width, ones.searchsorted(np.arange(lines) * width)
-    return torch.embedding_bag(rows.detach(), *(torch.from_numpy(each).to(rows.device) for each in indices))[
-        0
-    ]
+    columns = torch.from_numpy(ones % width).to(rows.device)
+    starts = torch.from_numpy(ones.searchsorted(np.arange(lines) * width)).to(rows.device)
+    return torch.embedding_bag(rows.detach(), columns, starts)[0]
 
 
 class _SparseProduct(torch.autograd.Function):

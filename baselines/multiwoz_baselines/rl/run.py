@@ -92,6 +92,7 @@ def _resumed(trainer: Trainer, folder: Path) -> Checkpoint:
     """The run so far. Its policies are the trainer's own."""
     settings = asdict(trainer.settings) | {"ranks": ranks.count()}
     progress, curve = dict.fromkeys(PROGRESS, 0), []
+    trainer.lay_out_optimizer()
     if (folder / MANIFEST).exists():
         saved = load_checkpoint(folder)
         theirs = {"method": saved.method, **saved.settings, "origin": saved.origin}

@@ -29,6 +29,19 @@ class Trainer(ABC):
     def iterate(self, iteration: int, random: np.random.Generator) -> dict[str, float]:
         """Learn a little, with no luck but `random`. Returns figures to log, with `dialogs` and `turns`."""
 
+    def lay_out_optimizer(self) -> None:
+        """Torch makes a weight's state at its first gradient. This makes it all now, as zeros, so that every
+        checkpoint of a run holds the same tensors."""
+        if self.optimizer.state:
+            return
+        for parameter in self.networks.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        for moments in self.optimizer.state.values():
+            for tensor in moments.values():
+                tensor.zero_()
+
     def state(self) -> dict[str, Tensor]:
         """Everything but the policies."""
         tensors = {
@@ -41,11 +54,6 @@ class Trainer(ABC):
         return tensors
 
     def restore(self, policies: Policies, tensors: dict[str, Tensor]) -> None:
-        if not self.optimizer.state:
-            # An empty step makes the optimiser lay out its state, which shows what the checkpoint must hold.
-            for parameter in self.networks.parameters():
-                parameter.grad = torch.zeros_like(parameter)
-            self.optimizer.step()
         own = self.state()
         if shapes(own) != shapes(tensors) or shapes(policies.state_dict()) != shapes(
             self.policies.state_dict()
