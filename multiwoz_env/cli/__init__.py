@@ -67,6 +67,6 @@ def train() -> None:
       sl-dsmadpl   Clone a user and the eight gated system agents.
       madpl        Actor-critic with a hybrid value network, from sl.
       dsmadpl      Domain-specific multi-agent actor-critic, from sl-dsmadpl.
-      mappo        PPO with a central critic; needs no corpus.
+      mappo        PPO with a central critic, after imitating the scripted pair; needs no corpus.
       hcenlu       The NLU of HCEDS.
     """

@@ -7,11 +7,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.core.state import PAYMENT_COUNT, REWARD_PARTS
 from multiwoz_env.engine.kernels import START, START_ENDED, STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
 from multiwoz_env.engine.options import MAX_DIALOGS, check_choice, check_count, check_flag
 from multiwoz_env.envs.shell import OVER
 from multiwoz_env.envs.single import METADATA, OneSided
 from multiwoz_env.errors import InputError, ResetNeeded
+from multiwoz_env.ontology import AGENTS
 
 _MODES = tuple(mode.value for mode in AutoresetMode)
 
@@ -93,8 +95,14 @@ class _DialogVectorEnv(OneSided, VectorEnv):
                 "final_info": dict(infos),
                 "_final_info": ended,
             }
+            paid = signals[rows, :PAYMENT_COUNT]
             self.game.advance(START, *self._both_sides(observations), rows)
+            signals[rows, :PAYMENT_COUNT] = paid  # for `all_rewards`
         return observations, rewards, terminated, truncated, infos
+
+    def all_rewards(self) -> dict[str, np.ndarray]:
+        """What the last step paid each of the nine agents, the partner too, and each reward part."""
+        return dict(zip((*AGENTS, *REWARD_PARTS), self.game.signals.T.copy(), strict=False))
 
     def render(self, mode: str | None = None) -> Any:
         text = super().render(mode)

@@ -25,10 +25,14 @@ _NO_OFFER = re.compile(
 )
 _LACK = re.compile(r"\b(no|any) (\w+ )?(parking|wi-?fi|internet|fee|charge|phone|need|info|problem)")
 _THE_HOTEL = re.compile(r"\b(the|this|that|your) hotel\b(?! type)")
-_REGRET = re.compile(r"n't|\b(no(t|ne|thing|pe)?\b|un(able|avail|fort|succ)|sorry|apolog|afraid|sadly|cannot|fail|refus|declin"
- r"|full|booked up|zero)")
+_REGRET = re.compile(
+    r"n't|\b(no(t|ne|thing|pe)?\b|un(able|avail|fort|succ)|sorry|apolog|afraid|sadly|cannot|fail|refus|declin"
+    r"|full|booked up|zero)"
+)
 _NEGATIVE = re.compile(r"\b(no|not|without|lacks|unavailable)\b|n't")
-_NOT_KNOWN = re.compile(r"unknown|unavailable|(not|n't) (know|list|avail|have|provid|spec)|\bno (info|\w+ \w+ listed)")
+_NOT_KNOWN = re.compile(
+    r"unknown|unavailable|(not|n't) (know|list|avail|have|provid|spec)|\bno (info|\w+ \w+ listed)"
+)
 _SLOT_WORDS = {
     "fee": re.compile("fee|admission|entrance|price|cost"),
     "phone": re.compile("phone|number"),
@@ -60,7 +64,9 @@ class Answers:
             # An NLU often gives only a part of a long address, and that part may be another row's.
             if slot != "addr" and any(act[2] == slot and self._is_known(act) for act in heard):
                 answered = True
-            elif answer := self._worded(text, slot) or (not refused and self._quoted(text, heard, domain, slot)):
+            elif answer := self._worded(text, slot) or (
+                not refused and self._quoted(text, heard, domain, slot)
+            ):
                 kept = [act for act in heard if act[2] != slot and act[3].lower() not in answer.lower()]
                 heard, answered = [*kept, (domain, "inform", slot, answer)], True
         if answered or not refused:

@@ -268,3 +268,13 @@ def test_a_dialog_takes_under_eight_kilobytes():
         return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
 
     assert 4000 < (held(200) - held(100)) / 100 < 8000
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_all_rewards_holds_the_parts_of_the_last_step(mode):
+    env = gymnasium.make_vec("MultiWOZ/System-v0", 3, autoreset_mode=mode)
+    env.reset(seed=0)
+    for actions in random_actions(3)[1]:
+        rewards, paid = env.step(actions)[1], env.all_rewards()
+        parts = paid["turn"] + paid["domain_bonus"] + paid["false_positives"] + paid["outcome"]
+        assert np.array_equal(parts, rewards) and np.array_equal(paid["user_0"], rewards)

@@ -11,8 +11,7 @@ from torch import Tensor
 
 import multiwoz_env
 from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies, in_blocks
-from multiwoz_env import AGENTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_AGENTS
-from multiwoz_env.core.state import REWARD_PARTS
+from multiwoz_env import OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_AGENTS
 
 _GOAL_VIEW = OBSERVATION_LAYOUT[USER]["to_say"].start
 STATE_SIZE = sum(OBSERVATION_LAYOUT[role]["due"].stop for role in ROLES) - _GOAL_VIEW
@@ -81,9 +80,7 @@ class Arena:
             )
             return self._by_role(observations), rewards | infos["reward_parts"], ended[USER_AGENT]
         observations, _, ended, _, _ = self._env.step(actions)
-        # A vector env returns one side's reward; its game holds everyone's, and the parts.
-        payments = dict(zip((*AGENTS, *REWARD_PARTS), self._env.game.signals.T, strict=False))
-        return self._by_role(observations), payments, ended
+        return self._by_role(observations), self._env.all_rewards(), ended
 
     @torch.no_grad()
     def play(self, policies: Policies, random: np.random.Generator) -> Rollout:
