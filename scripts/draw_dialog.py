@@ -28,9 +28,8 @@ def main() -> None:
     players = load_policy("agenda", "user"), load_policy("rule", "system")
     game, _ = next(Trial.of(GOAL, 1, 0).play(*players, record=True))
     dialog = transcript(game, 0)
-    shapes = [
-        f'<text x="{MARGIN}" y="24">Goal: a restaurant; {escape(format_goal(dialog["goal"]["restaurant"]))}</text>'
-    ]
+    goal = format_goal(dialog["goal"]["restaurant"])
+    shapes = [f'<text x="{MARGIN}" y="24">Goal: a restaurant; {escape(goal)}</text>']
     y = 36
     for turn in dialog["turns"][:-2]:
         lines = [("", line) for line in textwrap.wrap(in_english(turn["speaker"], turn["acts"]), 105)]

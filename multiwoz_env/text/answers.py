@@ -17,7 +17,8 @@ _CANNOT = r"(can|could|did|was|were|am|'m) ?(n't|'t|not)( able to)?|unable to"
 _NO_BOOKING = re.compile(
     r"\b(booking|reservation|table|room)s?\b.{0,60}"
     r"(unsuccessful|failed|refused|declined|unavailable|(not|n't) (possible|available|successful|go through))"
-    rf"|fully booked|\bno (availability|tables?|rooms?)\b|({_CANNOT}) (book|reserve|(make|complete) \w+ (book|res))"
+    rf"|fully booked|\bno (availability|tables?|rooms?)\b"
+    rf"|({_CANNOT}) (book|reserve|(make|complete) \w+ (book|res))"
 )
 _NO_OFFER = re.compile(
     rf"({_CANNOT}) (find|locate)|\bno(thing|ne)? (\w+ ){{0,6}}(match|result|found|fit|meet)"
