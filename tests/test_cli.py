@@ -41,6 +41,17 @@ def test_evaluate_saves_what_score_reads(tmp_path):
     assert run("score", path).stdout in run("evaluate", "--system", "random", "--dialogs", 50).stdout
 
 
+def chatty_system():
+    print("thinking")
+    return lambda observations: observations[:, :172] * 0
+
+
+def test_what_a_policy_prints_stays_out_of_the_json(monkeypatch):
+    monkeypatch.setattr(json, "chatty_system", chatty_system, raising=False)
+    result = run("evaluate", "--system", "json:chatty_system", "--dialogs", 1, "--json")
+    assert (json.loads(result.stdout)["overall"]["dialogs"], result.stderr) == (1, "thinking\n")
+
+
 def test_intervals_cover_the_truth_about_95_times_in_100():
     def overall(seed, dialogs):
         arguments = (

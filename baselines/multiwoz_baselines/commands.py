@@ -11,12 +11,13 @@ import click
 import torch
 
 from multiwoz_baselines import mappo
+from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.dsmadpl import actor_critic, sl
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
 from multiwoz_baselines.policies import shipped_folder
 from multiwoz_baselines.rl import ranks
-from multiwoz_baselines.rl.checkpoints import Checkpoint, load_checkpoint
+from multiwoz_baselines.rl.checkpoints import MANIFEST, Checkpoint, load_checkpoint
 from multiwoz_baselines.rl.run import Stopped, describe_scores, run
 from multiwoz_baselines.rl.trainer import Trainer
 from multiwoz_env import TRACKS, InputError
@@ -26,10 +27,7 @@ DIALOGS = click.IntRange(1, 10**10)
 
 
 def _checked_device(_: click.Context, __: click.Parameter, name: str) -> str:
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise click.BadParameter(f"torch cannot use {name!r}: {str(error).splitlines()[0][:200]}") from None
+    find_device(name)
     return name
 
 
@@ -123,9 +121,13 @@ def _actor_critic_command(method: type[actor_critic.ActorCritic], summary: str) 
         device: str,
         threads: int,
     ) -> None:
-        if init is not None and corpus is not None:
-            raise click.UsageError("give --init or --corpus, not both")
+        if init is not None and (corpus is not None or epochs != sl.Settings.epochs):
+            raise click.UsageError("--init clones nothing, so it does not go with --corpus or --epochs")
         out = out or Path("runs", f"{method.method}-{seed}")
+        if (out / MANIFEST).exists() and (theirs := load_checkpoint(out).method) != method.method:
+            raise InputError(
+                f"{out} holds another run: its method is {theirs!r}. Give another folder with --out"
+            )
         with training(threads):
             if init is None:
                 start = _train(

@@ -16,7 +16,7 @@ def data() -> None:
 
 @data.command()
 @click.option(
-    "--source", default=SOURCE, metavar="URL", help="A mirror of the same files.  [default: GitHub]"
+    "--source", default=SOURCE, show_default="GitHub", metavar="URL", help="A mirror of the same files."
 )
 def download(source: str) -> None:
     """Fetch and verify MultiWOZ 2.1 with ConvLab-2's user acts."""

@@ -2,7 +2,9 @@
 
 import json
 import secrets
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +77,8 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
     given = {name: value for name, value in arguments.items() if value is not None}
     if not text and (given["system"] == "hceds" or "nlu" in given or "user_templates" in given):
         raise click.UsageError("--system hceds, --nlu and --user-templates need --text")
-    report = evaluate_text(**given) if text else evaluate(**given)
+    with redirect_stdout(sys.stderr):  # what a policy prints must not get into the JSON
+        report = evaluate_text(**given) if text else evaluate(**given)
     if as_json:
         click.echo(json.dumps(report))
         return
@@ -86,6 +89,10 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
     heading += "".join(
         f", {name} {{{name}}}" for name in ("gated", "max_turns") if report[name] != getattr(preset, name)
     )
+    if text:
+        heading += "\nIn English: text version {text_version}, user templates {user_templates}"
+        heading += " ({mined_templates[count]} mined)" * bool(report["mined_templates"])
+        heading += ", nlu {nlu}" * bool(report["nlu"])
     click.echo(f"{heading.format(**report)}\n\n{score_table(report)}")
     if text:
         click.echo(f"\n{dstc8_table(report)}")

@@ -144,9 +144,11 @@ def evaluate_text(
     report["overall"]["dstc8"] = dstc8_scores(report["overall"], float(replies.mean()))
     for size, scores in report["by_domains"].items():
         scores["dstc8"] = dstc8_scores(scores, float(replies[counts[:, DOMAINS] == int(size)].mean()))
+    mined = speaker.nlg.mined
     text = {
         "text_version": TEXT_VERSION,
         "user_templates": name_of(user_templates),
+        "mined_templates": mined and {"count": mined.count(), "digest": mined.digest()},
         "nlu": nlu and name_of(nlu),
     }
     return {"user": name_of(user), "system": name_of(system)} | trial.description() | text | report

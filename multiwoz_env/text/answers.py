@@ -34,6 +34,12 @@ _NEGATIVE = re.compile(r"\b(no|not|without|lacks|unavailable)\b|n't")
 _NOT_KNOWN = re.compile(
     r"unknown|unavailable|(not|n't) (know|list|avail|have|provid|spec)|\bno (info|\w+ \w+ listed)"
 )
+_AMENITIES = ("internet", "parking")
+_AFFIRMS = re.compile(
+    r"\b(yes|has|have|with|free|offer|includ|provid|avail"
+    r"|there (is|are)|there's|it does|they do|you (can|get))"
+)
+_HEDGES = re.compile(r"(not|n't) (know|sure|certain)|unknown|no info|\b(check|whether|if|maybe|perhaps)\b")
 _SLOT_WORDS = {
     "fee": re.compile("fee|admission|entrance|price|cost"),
     "phone": re.compile("phone|number"),
@@ -41,6 +47,11 @@ _SLOT_WORDS = {
     "parking": re.compile("parking"),
 }
 _CLAUSE_END = re.compile(r"[,;]|\b(?:but|though|although)\b|\band (?=no|it|is|has|there|does)")
+
+
+def _states_amenity(text: str) -> bool:
+    """Merely naming the wifi, as in "let me check the wifi", answers nothing."""
+    return bool(_AFFIRMS.search(text) or _NEGATIVE.search(text)) and not _HEDGES.search(text)
 
 
 class Answers:
@@ -57,6 +68,8 @@ class Answers:
                 for act in heard
                 if act[1] not in _REFUSALS or (act[1] == "nooffer" and act[2] != "none")
             ]
+        if not _states_amenity(text):
+            heard = [act for act in heard if act[1] == "request" or act[2] not in _AMENITIES]
         if text.endswith("?") or any(intent in _REFUSALS for _, intent, _, _ in heard):
             return heard
         refused = _NO_BOOKING.search(text) or _NO_OFFER.search(text)
@@ -88,13 +101,13 @@ class Answers:
         clause = next((part for part in _CLAUSE_END.split(text) if _SLOT_WORDS[slot].search(part)), None)
         if clause is None:
             return None
-        if slot in ("internet", "parking"):
-            return "no" if _NEGATIVE.search(clause) else "yes"
+        if slot in _AMENITIES:
+            return ("no" if _NEGATIVE.search(clause) else "yes") if _states_amenity(text) else None
         return UNKNOWN if _NOT_KNOWN.search(clause) else None
 
     def _quoted(self, text: str, heard: list[Act], domain: str, slot: str) -> str | None:
         """The longest of the slot's values in the database that the text has, outside other slots' values."""
-        if slot in ("internet", "parking"):
+        if slot in _AMENITIES:
             return None
         if (domain, slot) not in self._columns:
             values = {row[slot] for row in self._tables[domain]} - {UNKNOWN}

@@ -8,12 +8,14 @@ from typing import Protocol
 from multiwoz_env.codes import MAX_ACTS
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import DOMAINS, Act
+from multiwoz_env.spelling import value_key
 from multiwoz_env.text.answers import Answers
 from multiwoz_env.text.topics import moved_to, named_domains
 
 MAX_TEXT_LENGTH = 4000
 _LONGEST_SENTENCE = 400
 _REMEMBERED_SENTENCES = 50_000
+_SLOTS_OF_FEW_VALUES = ("internet", "parking", "price")
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bst\.)\s+|\n", re.IGNORECASE)
 
 
@@ -85,4 +87,13 @@ class Listener:
                 asked = [act[2] for act in own_turn if act[:2] == (topic, "request")]
                 heard = self._answers.caught(sentence, heard, topic, asked)
             acts += heard
-        return list(dict.fromkeys(acts))[:MAX_ACTS]
+        return _without_contradictions(list(dict.fromkeys(acts)))[:MAX_ACTS]
+
+
+def _without_contradictions(acts: list[Act]) -> list[Act]:
+    """These slots have so few values that a system could otherwise be right by saying them all."""
+    answers = [act for act in acts if act[1] in ("inform", "recommend") and act[2] in _SLOTS_OF_FEW_VALUES]
+    values: dict[tuple[str, str], set[str]] = {}
+    for domain, _, slot, value in answers:
+        values.setdefault((domain, slot), set()).add(value_key(slot, value))
+    return [act for act in acts if act not in answers or len(values[act[0], act[2]]) == 1]

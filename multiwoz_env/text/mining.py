@@ -1,5 +1,7 @@
 """Templates mined from a corpus: whole turns, with gaps where their values stood."""
 
+import hashlib
+import json
 import random
 import re
 from collections.abc import Iterable, Sequence
@@ -44,6 +46,9 @@ class MinedTemplates:
 
     def count(self) -> int:
         return sum(map(len, self.templates.values()))
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.templates, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def mine_templates(dialogs: Iterable[CorpusDialog]) -> MinedTemplates:

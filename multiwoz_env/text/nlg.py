@@ -38,7 +38,7 @@ class Nlg:
         mined: MinedTemplates | None = None,
         phrasebooks: Mapping[str, Phrasebook] | None = None,
     ) -> None:
-        self._multi_intent, self._mined = multi_intent, mined
+        self._multi_intent, self.mined = multi_intent, mined
         self._phrasebooks = {speaker: written_phrasebook(speaker) for speaker in ROLES} | dict(
             phrasebooks or {}
         )
@@ -68,7 +68,7 @@ class Nlg:
                 yield from [mined] if mined else phrasebook.sentences(group, rng)
 
     def _from_corpus(self, speaker: str, acts: list[Act], rng: random.Random) -> Sentence | None:
-        return self._mined.sentence(speaker, acts, rng) if self._mined else None
+        return self.mined.sentence(speaker, acts, rng) if self.mined else None
 
 
 def _speaking_order(act: Act) -> tuple[int | str, ...]:

@@ -62,6 +62,11 @@ def test_the_command_trains_a_model_that_has_learnt_its_corpus(trained):
     ]
 
 
+def test_the_command_does_not_overwrite_a_model(trained):
+    with pytest.raises(InputError, match="holds a model already"):
+        CliRunner().invoke(hcenlu, ["--variant", "milu", "--out", str(trained)], catch_exceptions=False)
+
+
 def test_training_can_start_from_a_model_with_another_vocabulary(trained):
     earlier, splits = load_nlu(trained), Splits.of(DIALOGS)
     nlu = train(splits, Recipe("milu", epochs=1, synthetic_turns=80), CPU, start=earlier)

@@ -204,10 +204,10 @@ def test_cloning_the_scripts_is_labelled(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "mappo", "--device", "abacus"], "torch cannot use 'abacus'"),
+        (["train", "mappo", "--device", "abacus"], "cannot use the device 'abacus'"),
         (["train", "mappo", "--dialogs", 0], "--dialogs"),
         (["train", "dsmadpl", "--init", shipped_folder("sl")], "starts from sl-dsmadpl, not from sl"),
-        (["train", "madpl", "--init", "sl", "--corpus", "x"], "not both"),
+        (["train", "madpl", "--init", "sl", "--corpus", "x"], "--init clones nothing"),
         (["train", "sl", "--corpus", "nowhere.zip"], "nowhere.zip"),
         (["reproduce", "--pretrained", "--seeds", 2], "trains nothing"),
     ],
@@ -230,3 +230,11 @@ def test_reproduce_trains_and_writes_everything(tmp_path, monkeypatch):
     runs = json.loads((tmp_path / "results.json").read_text())["runs"]
     assert [record["settings"]["seed"] for record in runs["dsmadpl"]] == [0, 1]
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_reproduce_leaves_results_that_are_not_its_own(tmp_path):
+    (tmp_path / "results.json").write_text('{"mine": 1}')
+    assert "is not from this command" in invoke("reproduce", "--out", tmp_path).output
+    assert invoke("reproduce", "--pretrained", "--out", tmp_path).exit_code == 0
+    assert (tmp_path / "results.json").read_text() == '{"mine": 1}'
+    assert (tmp_path / "pretrained-results.json").exists()

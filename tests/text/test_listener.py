@@ -92,3 +92,12 @@ def test_refusals_are_caught_in_any_wording():
         ("hotel", "nooffer", "none", "none")
     ]
     assert heard("Sadly they're fully booked.", "hotel") == [("booking", "nobook", "none", "none")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Let me check the wifi.", "Wifi.", "I don't know about the wifi.", "It has wifi. It has no wifi."],
+)
+def test_naming_an_amenity_or_saying_both_answers_nothing(text):
+    readings = {"Let me check the wifi.": [("hotel", "inform", "internet", "yes")]}
+    assert heard(text, "hotel", "internet", readings) == []

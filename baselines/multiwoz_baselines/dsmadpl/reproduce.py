@@ -16,9 +16,9 @@ from multiwoz_baselines.policies import shipped_folder
 from multiwoz_baselines.rl.checkpoints import Checkpoint, load_checkpoint
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.run import play_pairings, run
-from multiwoz_env import RULES_VERSION, SUITE_VERSION
+from multiwoz_env import RULES_VERSION, SUITE_VERSION, InputError
 from multiwoz_env.cli import PluginGroup
-from multiwoz_env.files import write_json, write_text
+from multiwoz_env.files import read_json, write_json, write_text
 
 RESULTS_FORMAT = 0
 _LEARNERS = (Madpl, Dsmadpl)
@@ -34,6 +34,10 @@ def run_record(checkpoint: Checkpoint, track: str = "standard") -> dict[str, Any
 def write_results(path: Path, runs: Runs) -> None:
     versions = {"format": RESULTS_FORMAT, "rules_version": RULES_VERSION, "suite_version": SUITE_VERSION}
     write_json(path, versions | {"runs": runs})
+
+
+def _is_results(value: Any) -> bool:
+    return isinstance(value, dict) and {"format", "runs"} <= value.keys()
 
 
 def draw_paper_curves(runs: Runs, path: Path) -> None:
@@ -101,6 +105,12 @@ def reproduce_command(
     if pretrained and (unused := sorted(set(given) - {"pretrained", "out", "threads"})):
         raise click.UsageError(f"--pretrained trains nothing, so it does not go with --{unused[0]}")
 
+    prefix = "pretrained-" * pretrained  # so that one seed's figures never replace those of a full run
+    names = [f"{prefix}{name}" for name in ("tables.md", "results.json", "curves.png")]
+    writes = not pretrained or "out" in given
+    if writes and (out / names[1]).exists() and not _is_results(read_json(out / names[1])):
+        raise InputError(f"{out / names[1]} is not from this command; give another folder with --out")
+
     with commands.training(threads):
         if pretrained:
             runs = {method: [run_record(load_checkpoint(shipped_folder(method)))] for method in METHODS}
@@ -108,8 +118,8 @@ def reproduce_command(
             runs = _train_all(sl.Examples.of(corpus), seeds, epochs, dialogs, out, device)
     report = _report(runs)
     click.echo(report)
-    if not pretrained or "out" in given:
-        write_text(out / "tables.md", report)
-        write_results(out / "results.json", runs)
-        draw_paper_curves(runs, out / "curves.png")
-        click.echo(f"Wrote tables.md, results.json and curves.png in {out}", err=True)
+    if writes:
+        write_text(out / names[0], report)
+        write_results(out / names[1], runs)
+        draw_paper_curves(runs, out / names[2])
+        click.echo(f"Wrote {', '.join(names)} in {out}", err=True)

@@ -7,6 +7,7 @@ import click
 
 from multiwoz_baselines.hceds.tables import format_tables, play_systems, stored_results
 from multiwoz_baselines.nlu.table6 import format_table6, measure_table6, stored_table6
+from multiwoz_baselines.nlu.training import Splits
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.corpus.download import find_corpus
 from multiwoz_env.corpus.reader import read_corpus
@@ -69,6 +70,8 @@ def hceds_command(
     test_split = [dialog for dialog in known if dialog.split == "test"]
     if corpus and not test_split:
         raise InputError(f"{corpus}: there is no test split, such as test.json.zip")
+    if not pretrained:
+        Splits.of(known)  # refuses now what could not be trained on after all the rows are played
     results = stored_results() if stored else play_systems(test_split, goals, dialogs, seed)
     table6 = stored_table6() if pretrained else measure_table6(known, seed=seed)
     report = _report(results, table6, stored, not pretrained)

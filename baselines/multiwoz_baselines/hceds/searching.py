@@ -50,6 +50,7 @@ class SearchClerk(Clerk):
             cues = cues | {"book"}
         self.requests += [slot for slot in requests if slot != "ref"]
         self.wants_booking = "book" in cues or bool(details) or (self.wants_booking and "no" not in cues)
+        self.wants_booking &= "withhold" not in cues
 
         idle = not (requests or details or "book" in cues)
         searching = bool(told or self.position is None or idle or cues & _NEW_SEARCH)
@@ -65,7 +66,7 @@ class SearchClerk(Clerk):
             yield from [phrase("no_booking")] if "book" in cues else []
         elif self.wants_booking and self.as_wished and (told or details or "book" in cues):
             yield self._book()
-        elif searching:
+        elif searching or (details and not self.wants_booking):
             yield [OFFERS[self.domain]]
 
     def _search(self, told: dict[str, str], cues: set[str]) -> Iterator[Part]:

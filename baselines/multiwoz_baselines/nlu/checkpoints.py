@@ -7,6 +7,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER
 from multiwoz_baselines.nlu.understanding import Nlu, Thresholds
@@ -22,13 +23,6 @@ SHIPPED = ("hcenlu", "milu")
 DESCRIPTION_FILE, WEIGHTS_FILE = "nlu.json", "weights.safetensors"
 MAX_VOCABULARY = 200_000
 MAX_CLASSES = 5_000
-
-
-def find_device(name: str) -> torch.device:
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
 
 
 def save_nlu(nlu: Nlu, folder: PathLike, training: dict[str, Any]) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from multiwoz_baselines.nlu.checkpoints import find_device, load_nlu, save_nlu
+from multiwoz_baselines.devices import find_device
+from multiwoz_baselines.nlu.checkpoints import DESCRIPTION_FILE, WEIGHTS_FILE, load_nlu, save_nlu
 from multiwoz_baselines.nlu.table6 import score_on_corpus
 from multiwoz_baselines.nlu.training import RECIPES, Splits, train
 from multiwoz_baselines.nlu.variants import VARIANTS
@@ -29,7 +30,9 @@ _EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epoch
 )
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
 @click.option("--device", default="cpu", show_default=True)
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/nlu-VARIANT]")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/nlu-VARIANT-SEED]"
+)
 def hcenlu(
     corpus: Path | None,
     variant: str,
@@ -45,7 +48,11 @@ def hcenlu(
     recipe = replace(usual, variant=variant, epochs=epochs or usual.epochs, seed=seed)
     if not synthetic:
         recipe = replace(recipe, synthetic_turns=0, synthetic_per_epoch=(0, 0))
-    place, folder = find_device(device), out or Path("runs", f"nlu-{variant}")
+    place, folder = find_device(device), out or Path("runs", f"nlu-{variant}-{seed}")
+    if (folder / DESCRIPTION_FILE).exists() or (folder / WEIGHTS_FILE).exists():
+        raise InputError(
+            f"{folder} holds a model already. To go on from it, give --start {folder} and another --out"
+        )
     earlier = load_nlu(start, device) if start else None
     splits = Splits.of(read_corpus(find_corpus(corpus)))
     try:

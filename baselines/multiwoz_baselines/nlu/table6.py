@@ -6,8 +6,9 @@ from typing import Any
 
 from tabulate import tabulate
 
+from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.nlu.bert import BertFeatures
-from multiwoz_baselines.nlu.checkpoints import find_device, load_nlu
+from multiwoz_baselines.nlu.checkpoints import load_nlu
 from multiwoz_baselines.nlu.scoring import MEASURES, Scores, score
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER, template_examples
 from multiwoz_baselines.nlu.training import Recipe, Splits, corpus_examples, train
