@@ -42,7 +42,7 @@ def test_evaluate_saves_what_score_reads(tmp_path):
 
 
 def chatty_system():
-    print("thinking")
+    print("thinking", flush=True)
     return lambda observations: observations[:, :172] * 0
 
 
