@@ -3,7 +3,7 @@
 import json
 
 from shared_data import ROOT
-from trajectories import digests
+from trajectories import digests, text_digests
 
 import multiwoz_env
 from multiwoz_env.evaluation.leaderboard_verify import verify_result
@@ -14,6 +14,10 @@ SAMPLES = ROOT / "tests" / "samples"
 
 def test_behaviour_changes_only_with_the_rules_version():
     assert digests(64, 22) == read_json(SAMPLES / f"trajectories-v{multiwoz_env.RULES_VERSION}.json")
+
+
+def test_the_text_game_changes_only_with_its_version():
+    assert text_digests(8) == read_json(SAMPLES / f"text-v{multiwoz_env.TEXT_VERSION}.json")
 
 
 def test_the_suite_changes_only_with_its_version():

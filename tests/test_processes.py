@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 from shared_data import ROOT
 from trajectories import digests
+
+from multiwoz_env.engine.compiling import compiled_sources
 
 # Compiles only the small kernels, which go through the same cache as the large one.
 COUNT_TRAINS = """
@@ -60,7 +63,9 @@ def test_random_and_all_ones_actions_break_no_invariant():
 
 
 @pytest.fixture
-def install(tmp_path):
+def install(tmp_path, monkeypatch):
+    monkeypatch.setenv("MULTIWOZ_ENV_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     shutil.copytree(
         ROOT / "multiwoz_env", tmp_path / "multiwoz_env", ignore=shutil.ignore_patterns("__pycache__")
     )
@@ -70,7 +75,8 @@ def install(tmp_path):
 def test_processes_may_start_at_once_on_a_cold_cache_which_follows_the_rules(install):
     processes = [start("-c", COUNT_TRAINS, cwd=install) for _ in range(3)]
     assert list(map(output, processes)) == ["404"] * 3
-    assert list(install.rglob("*.nbi"))
+    assert list((install / "cache").rglob("*.nbi"))
+    assert not list((install / "multiwoz_env").rglob("*.nbi"))
     assert output(start("-c", COUNT_TRAINS, cwd=install)) == "404"
 
     callee = install / "multiwoz_env" / "core" / "search.py"
@@ -78,12 +84,19 @@ def test_processes_may_start_at_once_on_a_cold_cache_which_follows_the_rules(ins
     assert output(start("-c", COUNT_TRAINS, cwd=install)) == "1404"
 
 
+def test_the_cache_key_covers_every_compiled_source():
+    sources = set(compiled_sources("multiwoz_env.engine.kernels"))
+    package = ROOT / "multiwoz_env"
+    compiled = {
+        path for path in package.rglob("*.py") if re.search("^@(shared_)?rule", path.read_text(), re.M)
+    }
+    assert compiled | {package / "ontology.py", package / "data" / "goal_model.json"} <= sources
+
+
 def test_an_install_with_nowhere_to_cache_works(install):
     # A file in a folder's place stops even root from writing.
-    blocked = install / "multiwoz_env" / "engine" / "__pycache__"
-    blocked.touch()
-    variables = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    assert output(start("-c", COUNT_TRAINS, cwd=install, **variables)) == "404"
+    (install / "cache").touch()
+    assert output(start("-c", COUNT_TRAINS, cwd=install)) == "404"
     assert not list(install.rglob("*.nbi"))
 
 

@@ -3,6 +3,9 @@
 import hashlib
 import json
 import sys
+import tempfile
+from itertools import cycle
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -58,5 +61,37 @@ def digests(size, turns):
     return found
 
 
+def _text_env(dialogs):
+    """A clerk that books the first hotel whatever it hears, so that words, tools and rewards all play."""
+    env = multiwoz_env.text_env(track="noisy", max_turns=6)
+    for seed in range(dialogs):
+        yield env.reset(seed=seed)[0]
+        hotel, done = env.search("hotel")[seed], False
+        receipt = env.book("hotel", name=hotel["name"], people=2, day="monday", stay=3)
+        replies = cycle(
+            [
+                f"I recommend {hotel['name']}. The phone number is {hotel['phone']}.",
+                f"I have booked it. Your reference number is {receipt.get('ref')}.",
+                "Sorry, there is no match. Where are you leaving from?",
+            ]
+        )
+        while not done:
+            text, reward, done, _, _ = env.step(next(replies))
+            yield text, reward
+        yield env.transcript()["turns"], env.score()["strict_success"], env.score()["inform_f1"]
+
+
+def text_digests(dialogs):
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "dialogs.jsonl")
+        multiwoz_env.evaluate_text(goals="generated", dialogs=dialogs, nlu="milu", save=saved)
+        pipeline = [json.loads(line)["turns"] for line in saved.read_text().splitlines()]
+    traces = {"Text": list(_text_env(dialogs)), "evaluate_text": pipeline}
+    return {
+        name: hashlib.sha256(json.dumps(trace).encode()).hexdigest()[:16] for name, trace in traces.items()
+    }
+
+
 if __name__ == "__main__":
-    print(json.dumps(digests(*map(int, sys.argv[1:])), indent=1))
+    found = text_digests(8) if sys.argv[1] == "text" else digests(*map(int, sys.argv[1:]))
+    print(json.dumps(found, indent=1))

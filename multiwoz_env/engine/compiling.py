@@ -3,7 +3,9 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
+import tempfile
 import types
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -15,22 +17,47 @@ import numpy as np
 from numba.core import event
 
 from multiwoz_env.core.jit import JIT_OPTIONS
+from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.files import cache_folder
 
-_PACKAGE = Path(__file__).parents[1]
-_RULE_SOURCES = (
-    *("codes.py", "database.py", "ontology.py", "spelling.py", "data/goal_model.json"),
-    *("core/*.py", "partners/*.py", "engine/kernels.py"),
-)
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (multiwoz_env[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+def compiled_sources(module: str) -> list[Path]:
+    """The files of a module and of all that it imports from this package, and the data that they name."""
+    texts: dict[Path, str] = {}
+    modules = [module]
+    while modules:
+        path = _ROOT.joinpath(*modules.pop().split(".")).with_suffix(".py")
+        if path not in texts and path.is_file():
+            texts[path] = path.read_text(encoding="utf-8")
+            for parent, names in _IMPORT.findall(texts[path]):
+                modules += [parent, *(f"{parent}.{name}" for name in re.findall(r"\b[a-z]\w*", names))]
+    named = [path for path in DATA_FOLDER.glob("*.*") if any(path.name in text for text in texts.values())]
+    return sorted([*texts, *named])
 
 
 @cache
-def _rules_digest() -> str:
+def _sources_digest(module: str) -> str:
     """numba notices changes to a kernel's own file only, and not whether bounds are checked."""
     digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
-    for pattern in _RULE_SOURCES:
-        for path in sorted(_PACKAGE.glob(pattern)):
-            digest.update(path.read_bytes())
+    for path in compiled_sources(module):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def _enable_caching(dispatcher: Any) -> None:
+    """In the user's cache folder. numba's default is the package, where the files outlive an uninstall."""
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    folder = Path(chosen or cache_folder() / "kernels")
+    with contextlib.suppress(OSError):  # then each process compiles
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        config.CACHE_DIR = str(folder)
+        dispatcher.enable_caching()
+    config.CACHE_DIR = chosen
 
 
 class _Announcer(event.Listener):
@@ -63,11 +90,10 @@ class Kernel:
         # numba names cache files after the function. With a file per version and signature, processes that
         # start at once cannot mix up each other's entries.
         function = types.FunctionType(self._function.__code__, self._function.__globals__)
-        function.__qualname__ = f"{self._function.__name__}_{self._variant}_{_rules_digest()}"
-        function.__module__ = self._function.__module__
+        function.__module__ = module = self._function.__module__
+        function.__qualname__ = f"{self._function.__name__}_{self._variant}_{_sources_digest(module)}"
         dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
-            dispatcher.enable_caching()
+        _enable_caching(dispatcher)
         message = (
             self._purpose and f"multiwoz_env: compiling {self._purpose}; later runs load it from a cache."
         )
