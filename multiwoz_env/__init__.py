@@ -9,9 +9,6 @@ import pettingzoo
 from multiwoz_env.core.observations import FEATURES, OBSERVATION_LAYOUT
 from multiwoz_env.corpus.reader import read_corpus
 from multiwoz_env.engine.options import TRACKS
-from multiwoz_env.engine.replay import Pairs, demonstrations, replay_corpus
-from multiwoz_env.engine.text_game import TEXT_VERSION, Pipeline
-from multiwoz_env.engine.transcripts import score_transcripts
 from multiwoz_env.envs.aec import env
 from multiwoz_env.envs.batched import batched_env
 from multiwoz_env.envs.interface import ACTION_SLICES
@@ -21,6 +18,9 @@ from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.evaluation.evaluate import evaluate
 from multiwoz_env.evaluation.text import evaluate_text
 from multiwoz_env.ontology import ACTS, AGENTS, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_env.records.replay import Pairs, demonstrations, replay_corpus
+from multiwoz_env.records.transcripts import score_transcripts
+from multiwoz_env.text_game.game import TEXT_VERSION, Pipeline
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
 
 __version__ = PACKAGE_VERSION

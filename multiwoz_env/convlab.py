@@ -8,8 +8,9 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from multiwoz_env.codec import checked_acts
 from multiwoz_env.database import UNKNOWN
+from multiwoz_env.encoding.codec import checked_acts
+from multiwoz_env.encoding.goals import Goal
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_TURNS, Options
@@ -18,7 +19,6 @@ from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.talk import BOOKED_DOMAINS
 from multiwoz_env.errors import InputError, ResetNeeded, located
 from multiwoz_env.files import PathLike
-from multiwoz_env.goals import Goal
 from multiwoz_env.ontology import ACT_SLOTS, DOMAINS, ROLES, Act, act_names
 
 _INTENT_SPELLINGS = {name.lower(): name for name in ("NoBook", "NoOffer", "OfferBook", "OfferBooked")}

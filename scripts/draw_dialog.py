@@ -5,10 +5,10 @@ from html import escape
 from pathlib import Path
 
 from multiwoz_env.engine.policies import load_policy
-from multiwoz_env.engine.rendering import format_acts, format_goal, in_english
-from multiwoz_env.engine.transcripts import transcript
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.files import write_text
+from multiwoz_env.records.rendering import format_acts, format_goal, in_english
+from multiwoz_env.records.transcripts import transcript
 
 GOAL = {
     "restaurant": {

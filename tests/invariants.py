@@ -8,7 +8,8 @@ import sys
 import numpy as np
 
 import multiwoz_env
-from multiwoz_env import OBSERVATION_LAYOUT, codes
+from multiwoz_env import OBSERVATION_LAYOUT
+from multiwoz_env.encoding import codes
 
 SIZE = 1024
 

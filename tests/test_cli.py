@@ -1,12 +1,11 @@
 """`demo`, `evaluate`, `score` and `bench`."""
 
 import json
-from importlib.metadata import entry_points
 
 import pytest
 from click.testing import CliRunner
 
-from multiwoz_env.cli import main, train
+from multiwoz_env.cli import main
 
 
 def run(*arguments):
@@ -87,10 +86,14 @@ def test_an_error_is_one_line(arguments, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize(("group", "plugins"), [(main, "commands"), (train, "trainers")])
-def test_the_help_lists_every_command(group, plugins):
-    listed = {line.split()[0] for line in group.help.split("Commands:")[1].strip().splitlines()}
-    assert listed == {point.name for point in entry_points(group=f"multiwoz_env.{plugins}")}
+@pytest.mark.parametrize("group", [(), ("train",)])
+def test_every_command_in_the_help_has_its_own(group):
+    listed = [
+        line.split()[0] for line in run(*group, "--help").stdout.split("Commands:")[1].strip().splitlines()
+    ]
+    assert len(listed) >= 6
+    for name in listed:
+        assert f"{name} [OPTIONS]" in run(*group, name, "--help").stdout
 
 
 def test_bench_times_every_interface_against_a_yardstick():

@@ -6,7 +6,7 @@ from shared_data import ROOT
 from trajectories import digests, text_digests
 
 import multiwoz_env
-from multiwoz_env.evaluation.leaderboard_verify import verify_result
+from multiwoz_env.evaluation.leaderboard.verify import verify_result
 from multiwoz_env.files import read_json, read_records
 
 SAMPLES = ROOT / "tests" / "samples"

@@ -1,30 +1,35 @@
-"""The `multiwoz-env` command. Subcommands are entry points, imported when they are called."""
+"""The `multiwoz-env` command. A subcommand is imported when it is called, since some load torch."""
 
-from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from multiwoz_env.engine.policies import load_plugin
 from multiwoz_env.errors import InputError
+from multiwoz_env.plugins import load_optional
 from multiwoz_env.versions import PACKAGE_VERSION
 
 
-class PluginGroup(click.Group):
-    """Its commands are the entry points of the group `multiwoz_env.{plugins}`."""
+class Lazy(NamedTuple):
+    target: str  # module:name
+    summary: str
+    extra: str = "baselines"
 
-    def __init__(self, *arguments: Any, plugins: str, **settings: Any) -> None:
+
+class LazyGroup(click.Group):
+    def __init__(self, *arguments: Any, lazy: dict[str, Lazy], **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        self._points = {point.name: point for point in entry_points(group=f"multiwoz_env.{plugins}")}
+        self.lazy = lazy
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self._points)
+        return list(self.lazy)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return load_plugin(self._points[cmd_name]) if cmd_name in self._points else None
+        command = self.lazy.get(cmd_name)
+        return command and load_optional(command.target, command.extra)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Each group's own help lists its commands, since importing them all would load torch."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, command.summary) for name, command in self.lazy.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -36,37 +41,34 @@ class PluginGroup(click.Group):
 
 
 _SETTINGS = {"show_default": True, "help_option_names": ["-h", "--help"], "max_content_width": 110}
+_CLI, _POLICIES = "multiwoz_env.cli", "multiwoz_baselines.commands"
+_COMMANDS = {
+    "demo": Lazy(f"{_CLI}.play:demo_command", "Show one dialog."),
+    "evaluate": Lazy(f"{_CLI}.play:evaluate_command", "Play a user against a system, and score them."),
+    "score": Lazy(f"{_CLI}.play:score_command", "Score a file of transcripts."),
+    "leaderboard": Lazy(f"{_CLI}.leaderboard:leaderboard_command", "Play every pair, and rank both sides."),
+    "bench": Lazy(f"{_CLI}.bench:bench_command", "Time every interface."),
+    "data": Lazy(f"{_CLI}.data:data", "Download the corpus."),
+    "train": Lazy(f"{_CLI}:train", "Train a baseline."),
+    "reproduce": Lazy("multiwoz_baselines.dsmadpl.reproduce:reproduce_command", "Make the papers' tables."),
+    "chat": Lazy("multiwoz_baselines.hceds.chat:chat_command", "Talk to HCEDS.", "text"),
+}
+_TRAINERS = {
+    "sl": Lazy(f"{_POLICIES}:sl_command", "Clone a user and one system from a corpus."),
+    "sl-dsmadpl": Lazy(f"{_POLICIES}:sl_dsmadpl_command", "Clone a user and the eight gated system agents."),
+    "madpl": Lazy(f"{_POLICIES}:madpl_command", "Actor-critic with a hybrid value network, from sl."),
+    "dsmadpl": Lazy(f"{_POLICIES}:dsmadpl_command", "Domain-specific actor-critic, from sl-dsmadpl."),
+    "mappo": Lazy(f"{_POLICIES}:mappo_command", "PPO with a central critic; needs no corpus."),
+    "hcenlu": Lazy("multiwoz_baselines.nlu.command:hcenlu", "The NLU of HCEDS.", "text"),
+}
 
 
-@click.group(cls=PluginGroup, plugins="commands", context_settings=_SETTINGS)
+@click.group(cls=LazyGroup, lazy=_COMMANDS, context_settings=_SETTINGS)
 @click.version_option(PACKAGE_VERSION)
 def main() -> None:
-    """The MultiWOZ dialog task as a multi-agent environment.
-
-    \b
-    Commands:
-      demo         Show one dialog.
-      evaluate     Play a user against a system, and print their scores.
-      score        Score a file of transcripts.
-      leaderboard  Play every user against every system, and rank them.
-      bench        Time every interface.
-      data         Download the corpus.
-      train        Train a baseline.
-      reproduce    Make the papers' tables.
-      chat         Talk to HCEDS.
-    """
+    """The MultiWOZ dialog task as a multi-agent environment."""
 
 
-@click.group(cls=PluginGroup, plugins="trainers")
+@click.group(cls=LazyGroup, lazy=_TRAINERS)
 def train() -> None:
-    """Train a baseline.
-
-    \b
-    Commands:
-      sl           Clone a user and one system from a corpus.
-      sl-dsmadpl   Clone a user and the eight gated system agents.
-      madpl        Actor-critic with a hybrid value network, from sl.
-      dsmadpl      Domain-specific multi-agent actor-critic, from sl-dsmadpl.
-      mappo        PPO with a central critic, after imitating the scripted pair; needs no corpus.
-      hcenlu       The NLU of HCEDS.
-    """
+    """Train a baseline."""

@@ -11,7 +11,7 @@ import click
 from tabulate import tabulate
 from tqdm import tqdm
 
-from multiwoz_env.evaluation.workloads import ACTION_KINDS, CARTPOLE, ENVPOOL, Workload, workloads
+from multiwoz_env.cli.workloads import ACTION_KINDS, CARTPOLE, ENVPOOL, Workload, workloads
 
 _ROUNDS = 5
 

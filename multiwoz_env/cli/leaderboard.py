@@ -13,7 +13,7 @@ from click.core import ParameterSource
 from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.evaluation.leaderboard import play_leaderboard
-from multiwoz_env.evaluation.leaderboard_verify import Verdict, verify_result
+from multiwoz_env.evaluation.leaderboard.verify import Verdict, verify_result
 from multiwoz_env.evaluation.pages import terminal_tables, write_leaderboard
 
 _SHOWN_MISMATCHES = 20

@@ -12,15 +12,15 @@ import click
 
 from multiwoz_env.engine.options import TRACKS, Options
 from multiwoz_env.engine.policies import gating_of, load_policy
-from multiwoz_env.engine.rendering import describe
 from multiwoz_env.engine.scores import dialog_scores
-from multiwoz_env.engine.text_game import USER_TEMPLATES
-from multiwoz_env.engine.transcripts import count_transcripts
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.evaluation.evaluate import Trial, evaluate, summary
 from multiwoz_env.evaluation.tables import score_table
 from multiwoz_env.evaluation.text import dstc8_table, evaluate_text
 from multiwoz_env.files import read_records
+from multiwoz_env.records.rendering import describe
+from multiwoz_env.records.transcripts import count_transcripts
+from multiwoz_env.text_game.game import USER_TEMPLATES
 
 _POLICY = "A name, a checkpoint folder or module:factory."
 _database = click.option("--database", type=Path, help="A folder of your own *_db.json files.")

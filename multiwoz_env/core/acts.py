@@ -1,9 +1,9 @@
 """Reading and writing the acts of an utterance."""
 
-from multiwoz_env.codes import BOOKING, FIELD
-from multiwoz_env.core.jit import rule, wide
-from multiwoz_env.core.machine import lowest
+from multiwoz_env.core.bits import rule, wide
+from multiwoz_env.core.intrinsics import lowest
 from multiwoz_env.core.state import Dialog, Utterance
+from multiwoz_env.encoding.codes import BOOKING, FIELD
 
 
 @rule

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
+from multiwoz_env.core.rng import derive
+from multiwoz_env.core.search import meets
+from multiwoz_env.core.state import Db, Dialog, Goal
+from multiwoz_env.encoding.codes import (
     BOOK,
     BOOKABLE_DOMAINS,
     BOOKING,
@@ -18,10 +22,6 @@ from multiwoz_env.codes import (
     TAXI_NUMBER,
     TRAIN,
 )
-from multiwoz_env.core.chance import derive
-from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
-from multiwoz_env.core.search import meets
-from multiwoz_env.core.state import Db, Dialog, Goal
 
 
 @rule

@@ -1,10 +1,10 @@
 """What happens to acts between speaker and listener on the harder tracks."""
 
-from multiwoz_env.codes import CONSTRAINT_COUNT, DONTCARE, FIELD, INFORM, USER
 from multiwoz_env.core.acts import act_at, append
-from multiwoz_env.core.chance import below, happens
-from multiwoz_env.core.jit import rule, shared_rule, wide
+from multiwoz_env.core.bits import rule, shared_rule, wide
+from multiwoz_env.core.rng import below, happens
 from multiwoz_env.core.state import Db, Dialog, Exchange, Rules, Stream
+from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, DONTCARE, FIELD, INFORM, USER
 
 
 @shared_rule

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from multiwoz_env.codes import DOMAIN_COUNT, USER
 from multiwoz_env.core import rewards, system, user
-from multiwoz_env.core.chance import derive
+from multiwoz_env.core.bits import bit, clear, rule
 from multiwoz_env.core.generator import generate_goal
-from multiwoz_env.core.jit import bit, clear, rule
-from multiwoz_env.core.machine import copy_record
+from multiwoz_env.core.intrinsics import copy_record
 from multiwoz_env.core.observations import due
 from multiwoz_env.core.offers import set_count
+from multiwoz_env.core.rng import derive
 from multiwoz_env.core.scores import MET, failure, paper_success
 from multiwoz_env.core.search import MATCHES
 from multiwoz_env.core.state import DIALOG, PAYMENT_COUNT, RULES, Db, Dialog, Exchange, Workspace, record
+from multiwoz_env.encoding.codes import DOMAIN_COUNT, USER
 
 # What one thread needs beside the dialogs.
 WORKSPACE = record(("rules", RULES), ("matches", MATCHES), ("blank", DIALOG))

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
+from multiwoz_env.core.channel import another_option
+from multiwoz_env.core.rng import any_of, below, happens, uniform
+from multiwoz_env.core.search import cell, search
+from multiwoz_env.core.state import Db, Goal, Matches, Stream
+from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.encoding.codes import (
     ANY_TIME_BOUND,
     DETAIL_FIELDS,
     DOMAIN_COUNT,
@@ -24,12 +30,6 @@ from multiwoz_env.codes import (
     VENUE_DOMAINS,
     mask_of,
 )
-from multiwoz_env.core.chance import any_of, below, happens, uniform
-from multiwoz_env.core.channel import another_option
-from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
-from multiwoz_env.core.search import cell, search
-from multiwoz_env.core.state import Db, Goal, Matches, Stream
-from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.files import read_json
 from multiwoz_env.ontology import DOMAINS
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from multiwoz_env.codec import Codec
-from multiwoz_env.codes import ANY_TIME_BOUND, FIELD_OF, MINUTES, UNKNOWN, WORD_BITS, pack_words
 from multiwoz_env.core.search import DB, MASK, MAX_MASK_WORDS, MAX_MASKS, satisfies
+from multiwoz_env.encoding.codec import Codec
+from multiwoz_env.encoding.codes import ANY_TIME_BOUND, FIELD_OF, MINUTES, UNKNOWN, WORD_BITS, pack_words
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import DOMAINS, ROW_SLOTS, SEARCH_SLOTS
 from multiwoz_env.spelling import MINUTES_PER_DAY

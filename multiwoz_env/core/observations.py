@@ -5,12 +5,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from multiwoz_env import codes, ontology
-from multiwoz_env.codes import FIELDS_OF_DOMAINS, SYSTEM, USER, WORD_BITS
-from multiwoz_env.core.jit import rule
-from multiwoz_env.core.machine import spread
+from multiwoz_env import ontology
+from multiwoz_env.core.bits import rule
+from multiwoz_env.core.intrinsics import spread
 from multiwoz_env.core.offers import BUCKET_COUNT, COUNTED_DOMAINS
 from multiwoz_env.core.state import Dialog
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codes import FIELDS_OF_DOMAINS, SYSTEM, USER, WORD_BITS
 
 _USER_ACTS = ontology.USER_ACTS[: codes.END_ACTION]
 _BOOKED_BY_GENERAL = ("hotel", "restaurant")

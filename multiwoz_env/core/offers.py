@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.acts import act_at, subject
+from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
+from multiwoz_env.core.rng import below
+from multiwoz_env.core.search import cell, fields_met, meets, next_match, nth_match, search
+from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Utterance
+from multiwoz_env.encoding.codes import (
     ANY_TIME_BOUND,
     ATTRACTION,
     BOOK,
@@ -26,11 +31,6 @@ from multiwoz_env.codes import (
     UNKNOWN,
     WORD_BITS,
 )
-from multiwoz_env.core.acts import act_at, subject
-from multiwoz_env.core.chance import below
-from multiwoz_env.core.jit import bit, has, pop, rule, shared_rule, wide
-from multiwoz_env.core.search import cell, fields_met, meets, next_match, nth_match, search
-from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Utterance
 
 COUNTED_DOMAINS = (ATTRACTION, HOTEL, RESTAURANT, TRAIN)
 BUCKET_COUNT = 6

@@ -2,24 +2,8 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
-    AGENT_COUNT,
-    ANY_DETAIL_FIELD,
-    ANY_REF_FIELD,
-    BOOKING,
-    DOMAIN_ACTIONS,
-    DOMAIN_AGENT,
-    DOMAIN_COUNT,
-    DOMAIN_FIELDS,
-    FIELDS_OF_DOMAINS,
-    GENERAL,
-    GENERAL_AGENT,
-    HOTEL_AND_RESTAURANT,
-    SYSTEM_WORDS,
-    USER_AGENT,
-)
-from multiwoz_env.core.jit import bit, has, pop, rule
-from multiwoz_env.core.machine import size
+from multiwoz_env.core.bits import bit, has, pop, rule
+from multiwoz_env.core.intrinsics import size
 from multiwoz_env.core.scores import MET, domain_failure, false_positives, passes_paper
 from multiwoz_env.core.state import (
     BONUS_PART,
@@ -35,6 +19,22 @@ from multiwoz_env.core.state import (
     Exchange,
     Matches,
     Rules,
+)
+from multiwoz_env.encoding.codes import (
+    AGENT_COUNT,
+    ANY_DETAIL_FIELD,
+    ANY_REF_FIELD,
+    BOOKING,
+    DOMAIN_ACTIONS,
+    DOMAIN_AGENT,
+    DOMAIN_COUNT,
+    DOMAIN_FIELDS,
+    FIELDS_OF_DOMAINS,
+    GENERAL,
+    GENERAL_AGENT,
+    HOTEL_AND_RESTAURANT,
+    SYSTEM_WORDS,
+    USER_AGENT,
 )
 
 EMPTY_ACTION = ACTING_UNINVOLVED = FAILURE = -5

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import has, pop, rule, shared_rule, wide
+from multiwoz_env.core.booking import entry_fields, same_values
+from multiwoz_env.core.intrinsics import size
+from multiwoz_env.core.search import cell, fields_met, meets, next_match, search
+from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
+from multiwoz_env.encoding.codes import (
     BOOKABLE_DOMAINS,
     DOMAIN_FIELDS,
     FALSE_POSITIVE_FIELDS,
@@ -14,11 +19,6 @@ from multiwoz_env.codes import (
     TAXI,
     TRAIN_ARRIVE,
 )
-from multiwoz_env.core.booking import entry_fields, same_values
-from multiwoz_env.core.jit import has, pop, rule, shared_rule, wide
-from multiwoz_env.core.machine import size
-from multiwoz_env.core.search import cell, fields_met, meets, next_match, search
-from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
 from multiwoz_env.spelling import MINUTES_PER_DAY
 
 COUNTS = (

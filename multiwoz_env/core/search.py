@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import nth, pop, rule, shared_rule, wide
+from multiwoz_env.core.intrinsics import lowest, size
+from multiwoz_env.core.state import NO_ROW, Db, Matches, record
+from multiwoz_env.database import MAX_ROWS
+from multiwoz_env.encoding.codes import (
     COLUMN,
     COLUMN_COUNT,
     CONSTRAINT_COUNT,
@@ -17,10 +21,6 @@ from multiwoz_env.codes import (
     TRAIN_LEAVE,
     WORD_BITS,
 )
-from multiwoz_env.core.jit import nth, pop, rule, shared_rule, wide
-from multiwoz_env.core.machine import lowest, size
-from multiwoz_env.core.state import NO_ROW, Db, Matches, record
-from multiwoz_env.database import MAX_ROWS
 
 # Capacities. Memory that a small database leaves untouched costs nothing.
 ROW_WORDS = 1 + DOMAIN_COUNT * (MAX_ROWS // WORD_BITS + 1)

@@ -1,13 +1,13 @@
 """The records that hold a dialog. A new dialog is all zeros but for its goal and random streams.
 
-"Fields" and "domains" are sets, held as masks: see `multiwoz_env.codes`.
+"Fields" and "domains" are sets, held as masks: see `multiwoz_env.encoding.codes`.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.encoding.codes import (
     ACT,
     AGENT_COUNT,
     CONSTRAINT_COUNT,

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.acts import act_at, append, subject
+from multiwoz_env.core.bits import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
+from multiwoz_env.core.booking import is_booking_act, reference, show_booking, write_entry
+from multiwoz_env.core.offers import offered_row, row_after, search_again, taxi_ticket
+from multiwoz_env.core.search import cell
+from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Rules, Utterance
+from multiwoz_env.encoding.codes import (
     ALL_DOMAINS,
     ANY_DETAIL_FIELD,
     ANY_REQUEST_FIELD,
@@ -42,12 +48,6 @@ from multiwoz_env.codes import (
     USER_ACTION,
     USER_WORDS,
 )
-from multiwoz_env.core.acts import act_at, append, subject
-from multiwoz_env.core.booking import is_booking_act, reference, show_booking, write_entry
-from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
-from multiwoz_env.core.offers import offered_row, row_after, search_again, taxi_ticket
-from multiwoz_env.core.search import cell
-from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Rules, Utterance
 
 UNFILLABLE = -1
 

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.acts import act_at, append, subject
+from multiwoz_env.core.bits import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
+from multiwoz_env.core.intrinsics import size
+from multiwoz_env.core.search import satisfies
+from multiwoz_env.core.state import Dialog, Exchange, Rules, Utterance
+from multiwoz_env.encoding.codes import (
     ANY_DETAIL_FIELD,
     ANY_REF_FIELD,
     BOOK,
@@ -32,11 +37,6 @@ from multiwoz_env.codes import (
     USER_WORDS,
     WORD_BITS,
 )
-from multiwoz_env.core.acts import act_at, append, subject
-from multiwoz_env.core.jit import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
-from multiwoz_env.core.machine import size
-from multiwoz_env.core.search import satisfies
-from multiwoz_env.core.state import Dialog, Exchange, Rules, Utterance
 
 TOO_MANY_ANSWERS = -1
 

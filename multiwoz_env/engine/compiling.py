@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from multiwoz_env.core.jit import JIT_OPTIONS
+from multiwoz_env.core.bits import JIT_OPTIONS
 from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.files import cache_folder
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import MAX_ACTS, SYSTEM, SYSTEM_WORDS, USER
 from multiwoz_env.core.dialog import WORKSPACE
 from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.core.scores import COUNTS
 from multiwoz_env.core.state import DIALOG, EXCHANGE
+from multiwoz_env.encoding.codes import MAX_ACTS, SYSTEM, SYSTEM_WORDS, USER
 from multiwoz_env.engine import kernels
 from multiwoz_env.engine.kernels import GIVEN_GOALS, KEEP_SIGNALS, SIGNAL_COUNT, START, USER_DUE
 from multiwoz_env.engine.options import MAX_DIALOGS, MAX_SEED, Options, check_count

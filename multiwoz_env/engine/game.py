@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codec import checked_acts
-from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.encoding.codec import checked_acts
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.dialogs import UNOBSERVED, numeric_array
 from multiwoz_env.engine.kernels import KEEP_SIGNALS, RUN_SCRIPTS, START
 from multiwoz_env.engine.options import Options

@@ -5,17 +5,17 @@ from functools import cache
 import numpy as np
 from numba import int64
 
-from multiwoz_env.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
 from multiwoz_env.core import dialog, observations
+from multiwoz_env.core.bits import clear, has, locate, rule, wide
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE
-from multiwoz_env.core.jit import clear, has, locate, rule, wide
-from multiwoz_env.core.machine import CACHE_LINE, prefetch
+from multiwoz_env.core.intrinsics import CACHE_LINE, prefetch
 from multiwoz_env.core.observations import due
 from multiwoz_env.core.offers import identify_rows
 from multiwoz_env.core.scores import count_scores
 from multiwoz_env.core.search import DB, MATCHES, search
 from multiwoz_env.core.state import BUSY_BYTES, DIALOG, EXCHANGE, PAYMENT_COUNT, Dialog, Exchange, Utterance
+from multiwoz_env.encoding.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
 from multiwoz_env.engine.compiling import Kernel, array, kernel
 from multiwoz_env.partners.scripts import choose_action
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import MAX_ACTS
+from multiwoz_env.encoding.codes import MAX_ACTS
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.files import PathLike
 

@@ -15,7 +15,9 @@ from typing import Any
 
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.partners.scripts import SCRIPTS
+from multiwoz_env.plugins import load_optional
 
+SHIPPED = ("sl", "sl-dsmadpl", "madpl", "dsmadpl", "mappo")
 _FACTORY = re.compile(r"([\w.]+):([\w.]+)")
 
 
@@ -43,23 +45,17 @@ Policy = Script | Speakers | Callable[[Any], Any]
 
 
 @cache
-def _registered(group: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=f"multiwoz_env.{group}")}
+def _registered(role: str) -> dict[str, EntryPoint]:
+    """What other packages offer."""
+    return {point.name: point for point in entry_points(group=f"multiwoz_env.{role}s")}
 
 
 def policy_names(role: str) -> list[str]:
-    """The compiled partners, and what packages register under the entry point `multiwoz_env.{role}s`."""
-    return [*SCRIPTS[role], *_registered(f"{role}s")]
+    return list(dict.fromkeys([*SCRIPTS[role], *SHIPPED, *_registered(role)]))
 
 
-def load_plugin(point: EntryPoint) -> Any:
-    try:
-        return point.load()
-    except ModuleNotFoundError as error:
-        extra = ",".join(point.extras)
-        raise InputError(
-            f"{point.name!r} needs the package {error.name}; in the checkout, run: pip install '.[{extra}]'"
-        ) from None
+def _baselines(loader: str) -> Callable[..., Any]:
+    return load_optional(f"multiwoz_baselines.policies:{loader}", "baselines")
 
 
 def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
@@ -101,13 +97,15 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
     if isinstance(spec, str):
         if spec in SCRIPTS[role]:
             return Script(SCRIPTS[role][spec])
-        if spec in _registered(f"{role}s"):
-            return _as_policy(load_plugin(_registered(f"{role}s")[spec])(spec, role, track))
+        if spec in SHIPPED:
+            return _as_policy(_baselines("load_shipped")(spec, role, track))
+        if spec in _registered(role):
+            return _as_policy(_registered(role)[spec].load()(spec, role, track))
         if parts := _FACTORY.fullmatch(spec):
             factory = _import_factory(*parts.groups())
             return _as_policy(factory(), factory)
     if os.path.isdir(spec):
-        return _as_policy(load_plugin(_registered("loaders")["checkpoint"])(Path(spec), role, track))
+        return _as_policy(_baselines("load_folder")(Path(spec), role, track))
     raise unknown(f"{role} policy", os.fspath(spec), policy_names(role))
 
 

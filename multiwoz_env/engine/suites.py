@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env import codes
-from multiwoz_env.codec import Strings
 from multiwoz_env.core.search import MATCHES
 from multiwoz_env.corpus.reader import is_corpus, parse_corpus, read_corpus
 from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codec import Strings
+from multiwoz_env.encoding.goals import decode_goal, encode_goal
 from multiwoz_env.engine import kernels
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError, located
 from multiwoz_env.files import read_records
-from multiwoz_env.goals import decode_goal, encode_goal
 from multiwoz_env.ontology import DOMAINS
 
 BENCHMARK_FILE = DATA_FOLDER / "benchmark.jsonl"

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env import codes
-from multiwoz_env.codec import Strings, checked_acts
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codec import Strings, checked_acts
+from multiwoz_env.encoding.goals import Goal, decode_goal
 from multiwoz_env.engine.dialogs import Dialogs
 from multiwoz_env.engine.kernels import HEAR, REPLACE_HEARD, SAY_ACTS, SPEAK_ACTIONS, TRANSMIT
 from multiwoz_env.errors import InputError, ResetNeeded
-from multiwoz_env.goals import Goal, decode_goal
 from multiwoz_env.ontology import BOOKED_DOMAINS, BOOKING_SLOTS, DOMAINS, REQUEST_SLOTS, SEARCH_SLOTS, Act
 
 # What a ledger entry holds beside its row.

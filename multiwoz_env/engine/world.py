@@ -6,9 +6,9 @@ import os
 from functools import cached_property, lru_cache
 from typing import Any
 
-from multiwoz_env.codec import Codec
 from multiwoz_env.core.index import build_index
 from multiwoz_env.database import Tables, embedded_tables, read_tables
+from multiwoz_env.encoding.codec import Codec
 from multiwoz_env.errors import InputError
 from multiwoz_env.files import PathLike
 from multiwoz_env.ontology import DOMAINS

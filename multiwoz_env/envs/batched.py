@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from multiwoz_env.codes import AGENT_COUNT, SYSTEM, USER
 from multiwoz_env.core.state import REWARD_PARTS
+from multiwoz_env.encoding.codes import AGENT_COUNT, SYSTEM, USER
 from multiwoz_env.engine.kernels import (
     KEEP_SIGNALS,
     MOVE_SYSTEM,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import FEATURES, OBSERVATION_SIZES
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.dialogs import PACKED_DTYPES, Dialogs, numeric_array
 from multiwoz_env.engine.options import Options, check_choice, check_flag, check_names
 from multiwoz_env.errors import InputError, unknown

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import OBSERVATION_SIZES
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, SYSTEM_DUE, TERMINATED, TRUNCATED, USER_DUE
 from multiwoz_env.envs.interface import RENDER_MODES

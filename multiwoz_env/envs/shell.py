@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import OBSERVATION_SIZES
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.options import MAX_SEED, MAX_TURNS, check_choice, check_count
 from multiwoz_env.engine.policies import gating_of, load_policy
-from multiwoz_env.engine.rendering import describe
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.engine.transcripts import transcript
 from multiwoz_env.envs.interface import RENDER_MODES, Interface, bits_space, split_options
 from multiwoz_env.errors import InputError, ResetNeeded
+from multiwoz_env.records.rendering import describe
+from multiwoz_env.records.transcripts import transcript
 
 OVER = "no dialog is running: call reset() first"
 

@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from multiwoz_env import codes
-from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.core.state import SYSTEM_PAY
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
 from multiwoz_env.envs.interface import RENDER_MODES, WHOLE_SYSTEM

@@ -7,15 +7,15 @@ import gymnasium
 
 from multiwoz_env.core.state import SYSTEM_PAY
 from multiwoz_env.database import Row
-from multiwoz_env.engine.desk import Desk
 from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
 from multiwoz_env.engine.options import Options, check_choice
-from multiwoz_env.engine.text_game import TextGame, TextUser
 from multiwoz_env.envs.interface import RENDER_MODES
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.envs.single import METADATA
 from multiwoz_env.errors import ResetNeeded
-from multiwoz_env.text.listener import MAX_TEXT_LENGTH, checked_text
+from multiwoz_env.text_game.game import TextGame, TextUser
+from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH, checked_text
+from multiwoz_env.text_game.tools import Desk
 
 
 class TextEnv(Shell, gymnasium.Env):

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from multiwoz_env.codes import SYSTEM, USER
 from multiwoz_env.core.state import PAYMENT_COUNT, REWARD_PARTS
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.kernels import START, START_ENDED, STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
 from multiwoz_env.engine.options import MAX_DIALOGS, check_choice, check_count, check_flag
 from multiwoz_env.envs.shell import OVER

@@ -15,9 +15,9 @@ from multiwoz_env.engine.options import MAX_SEED, Options, check_count
 from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_policy
 from multiwoz_env.engine.scores import failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
-from multiwoz_env.engine.transcripts import transcript
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.files import PathLike, record_writer
+from multiwoz_env.records.transcripts import transcript
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
 
 RESULT_FORMAT = 0

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from multiwoz_env.core.scores import FAILURES
 from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.evaluation.leaderboard import Leaderboard
-from multiwoz_env.evaluation.ranking import SIGNIFICANCE
+from multiwoz_env.evaluation.leaderboard.ranking import SIGNIFICANCE
 from multiwoz_env.files import PathLike, write_json, write_text
 
 _SIDES = {"systems": "users", "users": "systems"}

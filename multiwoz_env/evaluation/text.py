@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,17 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from multiwoz_env.core.scores import DOMAINS
-from multiwoz_env.engine.desk import Desk
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options
-from multiwoz_env.engine.policies import Speakers, gating_of, load_plugin, load_policy
-from multiwoz_env.engine.text_game import TEXT_VERSION, Pipeline, TextGame, TextUser
-from multiwoz_env.engine.transcripts import transcript
+from multiwoz_env.engine.policies import Speakers, gating_of, load_policy
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial, name_of, summary
 from multiwoz_env.files import PathLike, record_writer
-from multiwoz_env.text.listener import checked_text
+from multiwoz_env.plugins import load_optional
+from multiwoz_env.records.transcripts import transcript
+from multiwoz_env.text_game.game import TEXT_VERSION, Pipeline, TextGame, TextUser
+from multiwoz_env.text_game.listener import checked_text
+from multiwoz_env.text_game.tools import Desk
 
 DEFAULT_SYSTEM = "hceds"
 STEP_REWARD, SUCCESS_REWARD, FAILURE_REWARD = -1, 80, -40
@@ -38,15 +38,12 @@ _RECORDED_TURNS = 20_000  # bounds a batch's memory
 
 
 def load_text_system(spec: Any, nlu: PathLike | None, track: str) -> Pipeline | Speakers:
-    """A registered text system, a pipeline, an object with `respond`, or a policy to put inside HCEDS."""
-    registered = entry_points(group="multiwoz_env.text_systems")
-    settings = {} if nlu is None else {"nlu": nlu}
-    if isinstance(spec, str) and spec in registered.names:
-        spec, settings = load_plugin(registered[spec])(**settings), {}
-    system = spec if isinstance(spec, Pipeline) else load_policy(spec, "system", track)
+    """HCEDS, a pipeline, an object with `respond`, or a policy to put inside HCEDS."""
+    policy = Pipeline.policy if isinstance(spec, str) and spec == DEFAULT_SYSTEM else spec
+    system = spec if isinstance(spec, Pipeline) else load_policy(policy, "system", track)
     if not isinstance(system, Pipeline | Speakers):
-        return replace(load_plugin(registered[DEFAULT_SYSTEM])(**settings), policy=system)
-    if settings:
+        return Pipeline(load_optional("multiwoz_baselines.nlu:load_nlu", "text")(nlu or "hcenlu"), system)
+    if nlu is not None:
         raise InputError("this system reads text itself, so it takes no nlu")
     return system
 

@@ -7,7 +7,11 @@ It pops up to four acts.
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import add_action, bit, has, pop, rule, wide
+from multiwoz_env.core.intrinsics import size
+from multiwoz_env.core.rng import any_of, below, happens
+from multiwoz_env.core.state import Dialog
+from multiwoz_env.encoding.codes import (
     ANY_DETAIL_FIELD,
     ANY_REF_FIELD,
     ANY_SEARCH_FIELD,
@@ -23,10 +27,6 @@ from multiwoz_env.codes import (
     THANK,
     USER_ACTION,
 )
-from multiwoz_env.core.chance import any_of, below, happens
-from multiwoz_env.core.jit import add_action, bit, has, pop, rule, wide
-from multiwoz_env.core.machine import size
-from multiwoz_env.core.state import Dialog
 
 PATIENCE = 20
 MAX_ACTS_PER_TURN = 4

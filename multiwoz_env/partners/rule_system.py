@@ -9,7 +9,10 @@ of earlier turns, and books again after a change. The plain one is for ablations
 
 import numpy as np
 
-from multiwoz_env.codes import (
+from multiwoz_env.core.bits import add_action, bit, has, has_action, pop, rule, shared_rule, wide
+from multiwoz_env.core.offers import FIRST_BUCKET
+from multiwoz_env.core.state import SystemView
+from multiwoz_env.encoding.codes import (
     ANY_REF_FIELD,
     ANY_TIME_BOUND,
     BOOK,
@@ -50,9 +53,6 @@ from multiwoz_env.codes import (
     WELCOME,
     mask_of,
 )
-from multiwoz_env.core.jit import add_action, bit, has, has_action, pop, rule, shared_rule, wide
-from multiwoz_env.core.offers import FIRST_BUCKET
-from multiwoz_env.core.state import SystemView
 
 _TRAIN_JOURNEY = mask_of(FIELD_OF["train", slot] for slot in ("day", "depart", "dest"))
 _TAXI_ROUTE, _TAXI_TIMES = mask_of([TAXI_DEPART, TAXI_DEST]), mask_of([TAXI_ARRIVE, TAXI_LEAVE])

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from multiwoz_env.codes import END_ACTION, SYSTEM_ACT, SYSTEM_WORDS, USER
-from multiwoz_env.core.chance import below, happens
-from multiwoz_env.core.jit import add_action, clear, rule
+from multiwoz_env.core.bits import add_action, clear, rule
+from multiwoz_env.core.rng import below, happens
 from multiwoz_env.core.state import Dialog, Rules
+from multiwoz_env.encoding.codes import END_ACTION, SYSTEM_ACT, SYSTEM_WORDS, USER
 from multiwoz_env.partners.agenda import agenda_user
 from multiwoz_env.partners.rule_system import rule_system
 

@@ -1,0 +1,1 @@
+"""Acts into English."""

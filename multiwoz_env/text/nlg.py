@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from multiwoz_env.codec import checked_acts
 from multiwoz_env.corpus.dialogs import CorpusTurn
+from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.errors import unknown
 from multiwoz_env.ontology import ROLES, Act
 from multiwoz_env.text.mining import MinedTemplates

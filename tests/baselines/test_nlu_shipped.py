@@ -8,8 +8,8 @@ from multiwoz_baselines.nlu import load_nlu
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER
 from multiwoz_baselines.nlu.table6 import format_table6, score_on_templates, stored_table6
 from multiwoz_baselines.nlu.words import split_words, tidied
-from multiwoz_env.codec import checked_acts
 from multiwoz_env.database import embedded_tables
+from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.errors import InputError
 from multiwoz_env.text.nlg import Nlg
 from multiwoz_env.text.templates import spoken_value

@@ -10,7 +10,7 @@ from scripted import ACORN, fixed_bits
 
 import multiwoz_env
 from multiwoz_env import AGENTS, SYSTEM_AGENTS
-from multiwoz_env.evaluation.workloads import by_agent, scripted_actions
+from multiwoz_env.cli.workloads import by_agent, scripted_actions
 
 TURNS = 40
 OPTIONS = {"gated": True, "reward": "roles", "track": "noisy"}

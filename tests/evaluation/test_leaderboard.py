@@ -16,7 +16,7 @@ from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.suites import BENCHMARK_FILE
 from multiwoz_env.evaluation import leaderboard_entries
 from multiwoz_env.evaluation.leaderboard import Leaderboard, play_leaderboard
-from multiwoz_env.evaluation.leaderboard_verify import verify_result
+from multiwoz_env.evaluation.leaderboard.verify import verify_result
 from multiwoz_env.evaluation.pages import html_page, markdown_page
 
 MARKUP = "<script>alert(1)</script> | `x` *y* _z_ [a](http://b) www.c &amp; \\"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from multiwoz_env.core.scores import COUNTS
 from multiwoz_env.evaluation.leaderboard import panel
-from multiwoz_env.evaluation.ranking import sign_flip_test, standings
+from multiwoz_env.evaluation.leaderboard.ranking import sign_flip_test, standings
 
 
 def counts(goals=100, **columns):

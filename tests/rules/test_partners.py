@@ -8,7 +8,7 @@ from shared_data import SHARED, needs_shared
 
 import multiwoz_env
 from multiwoz_env import SYSTEM_AGENTS
-from multiwoz_env.evaluation.workloads import scripted_actions
+from multiwoz_env.cli.workloads import scripted_actions
 
 PHONE = {"hotel": {"info": ACORN, "reqt": ["phone"]}}
 

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multiwoz_env import InputError, ResetNeeded
-from multiwoz_env.engine.desk import Desk
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.talk import Talk
+from multiwoz_env.text_game.tools import Desk
 
 GOAL = {
     "hotel": {

@@ -3,8 +3,8 @@
 import pytest
 
 from multiwoz_env.engine.world import load_world
-from multiwoz_env.text.answers import Answers
-from multiwoz_env.text.listener import Listener, sentences_of
+from multiwoz_env.text_game.answers import Answers
+from multiwoz_env.text_game.listener import Listener, sentences_of
 
 
 class GivenNlu:

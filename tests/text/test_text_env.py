@@ -15,7 +15,7 @@ from text.free_speaker import FreeSpeaker
 import multiwoz_env
 from multiwoz_env import InputError, ResetNeeded, evaluate_text
 from multiwoz_env.cli import main
-from multiwoz_env.text.listener import MAX_TEXT_LENGTH
+from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH
 
 pytest.importorskip("torch")
 

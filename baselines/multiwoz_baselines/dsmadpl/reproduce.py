@@ -17,10 +17,11 @@ from multiwoz_baselines.rl.checkpoints import Checkpoint, load_checkpoint
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.run import play_pairings, run
 from multiwoz_env import RULES_VERSION, SUITE_VERSION, InputError
-from multiwoz_env.cli import PluginGroup
+from multiwoz_env.cli import Lazy, LazyGroup
 from multiwoz_env.files import read_json, write_json, write_text
 
 RESULTS_FORMAT = 0
+_PAPERS = {"hceds": Lazy("multiwoz_baselines.hceds.reproduce:hceds_command", "HCEDS's tables.", "text")}
 _LEARNERS = (Madpl, Dsmadpl)
 
 
@@ -63,7 +64,7 @@ def _report(runs: Runs) -> str:
     return f"Cloned from {sl.describe_origin(runs['sl'][0]['origin'])}.\n{tables(runs)}"
 
 
-@click.group(cls=PluginGroup, plugins="papers", invoke_without_command=True)
+@click.group(cls=LazyGroup, lazy=_PAPERS, invoke_without_command=True)
 @click.option("--pretrained", is_flag=True, help="Score the shipped checkpoints. It needs no corpus.")
 @commands.corpus_option
 @click.option("--seeds", default=5, type=click.IntRange(1, 100), help="How many, counting from 0.")

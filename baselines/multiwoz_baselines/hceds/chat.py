@@ -8,8 +8,8 @@ import click
 from multiwoz_baselines.hceds.clerk import phrase
 from multiwoz_baselines.hceds.conversation import Conversation
 from multiwoz_baselines.nlu import load_nlu
-from multiwoz_env.engine.rendering import format_acts
 from multiwoz_env.errors import InputError
+from multiwoz_env.records.rendering import format_acts
 
 
 def _typed_lines(lines: IO[str], prompt: str) -> Iterator[str]:

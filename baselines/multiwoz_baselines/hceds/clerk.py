@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from multiwoz_baselines.hceds.lexicon import chat_words
 from multiwoz_env.database import Row
-from multiwoz_env.engine.desk import matching_positions
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import load_policy
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.ontology import DOMAINS, Act
+from multiwoz_env.text_game.tools import matching_positions
 
 Part = str | list[Act]
 """A piece of a reply: a fixed sentence, or acts for the NLG."""

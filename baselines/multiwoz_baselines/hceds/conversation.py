@@ -13,8 +13,8 @@ from multiwoz_baselines.hceds.normalising import respelled, with_days_and_times,
 from multiwoz_baselines.hceds.reading import Reading
 from multiwoz_baselines.hceds.searching import OFFERS, clerk_for
 from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, Act
-from multiwoz_env.text.listener import Nlu, checked_text
 from multiwoz_env.text.nlg import Nlg
+from multiwoz_env.text_game.listener import Nlu, checked_text
 
 _CONTEXT_TURNS = 3
 _ABOUT_THE_TOPIC = {

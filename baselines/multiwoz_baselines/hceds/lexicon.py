@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from multiwoz_baselines.hceds.normalising import respelled
 from multiwoz_env.database import UNKNOWN, Row, Tables
 from multiwoz_env.spelling import DAYS
-from multiwoz_env.text.topics import DOMAIN_WORDS
+from multiwoz_env.text_game.topics import DOMAIN_WORDS
 
 VENUES = ("attraction", "hotel", "restaurant")
 ANY = "any"

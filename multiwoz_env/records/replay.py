@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import DOMAIN_COUNT, SYSTEM, USER
 from multiwoz_env.core.observations import OBSERVATION_LAYOUT
 from multiwoz_env.corpus.reader import CorpusDialog
+from multiwoz_env.encoding.codes import DOMAIN_COUNT, SYSTEM, USER
+from multiwoz_env.encoding.goals import encode_goal
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_DIALOGS, MAX_TURNS, Options, check_count
@@ -18,7 +19,6 @@ from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.errors import InputError
 from multiwoz_env.files import PathLike
-from multiwoz_env.goals import encode_goal
 from multiwoz_env.ontology import DOMAINS, ROLES, SYSTEM_AGENTS, find_slot
 
 _BATCH = 2048

@@ -6,8 +6,8 @@ Without this, a system that is right but speaks unlike the NLU's training data w
 import re
 from collections.abc import Sequence
 
-from multiwoz_env.codec import Codec
 from multiwoz_env.database import UNKNOWN, Tables
+from multiwoz_env.encoding.codec import Codec
 from multiwoz_env.ontology import ROW_SLOTS, Act
 from multiwoz_env.spelling import value_words
 

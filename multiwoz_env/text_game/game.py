@@ -4,26 +4,26 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codes import MAX_ACTS, SYSTEM, USER
 from multiwoz_env.corpus.dialogs import SPLITS
+from multiwoz_env.encoding.codes import MAX_ACTS, SYSTEM, USER
 from multiwoz_env.engine.dialogs import UNOBSERVED
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options, check_choice
-from multiwoz_env.engine.policies import Policy, Speakers, load_plugin, load_policy
+from multiwoz_env.engine.policies import Policy, Speakers, load_policy
 from multiwoz_env.engine.suites import Suite
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ROLES, Act
-from multiwoz_env.text.answers import Answers
-from multiwoz_env.text.listener import Listener, Nlu, topic_of
+from multiwoz_env.plugins import load_optional
 from multiwoz_env.text.mining import load_mined
 from multiwoz_env.text.nlg import Nlg
+from multiwoz_env.text_game.answers import Answers
+from multiwoz_env.text_game.listener import Listener, Nlu, topic_of
 
 TEXT_VERSION = 0
 """Of the simulated user's templates, NLU and way of listening, which all move a text system's scores."""
@@ -71,7 +71,7 @@ def action_policy(spec: Any, role: str, track: str) -> Policy:
 @lru_cache(maxsize=2)
 def _listener(world: World) -> Listener:
     """Shared by all games, so that the model is loaded once and a sentence is read once."""
-    nlu = load_plugin(entry_points(group="multiwoz_env.loaders")["nlu"])(USER_NLU)
+    nlu = load_optional("multiwoz_baselines.nlu:load_nlu", "text")(USER_NLU)
     return Listener(nlu, Answers(world.tables, world.codec))
 
 

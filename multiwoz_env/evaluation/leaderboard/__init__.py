@@ -14,9 +14,9 @@ from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.scores import failure_counts, pooled_scores
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
-from multiwoz_env.evaluation.leaderboard_entries import Entries
-from multiwoz_env.evaluation.leaderboard_samples import sample_dialogs
-from multiwoz_env.evaluation.ranking import standings
+from multiwoz_env.evaluation.leaderboard.entries import Entries
+from multiwoz_env.evaluation.leaderboard.ranking import standings
+from multiwoz_env.evaluation.leaderboard.samples import sample_dialogs
 from multiwoz_env.files import PathLike
 
 LEADERBOARD_FORMAT = 0

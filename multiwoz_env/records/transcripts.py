@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.codec import checked_acts
+from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.scores import dialog_scores

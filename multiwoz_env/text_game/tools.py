@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from numba import int64
 
-from multiwoz_env import codes
-from multiwoz_env.codes import CONSTRAINT_COUNT, FIELD_OF, TAXI, TAXI_CAR, TAXI_NUMBER
 from multiwoz_env.core.booking import is_refused, reference, write_entry
 from multiwoz_env.core.search import DB, MATCHES, next_match, search
 from multiwoz_env.core.state import DIALOG, NO_ROW
 from multiwoz_env.core.system import taxi_value
 from multiwoz_env.database import Row
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, FIELD_OF, TAXI, TAXI_CAR, TAXI_NUMBER
 from multiwoz_env.engine.compiling import array, kernel
 from multiwoz_env.engine.talk import Talk
-from multiwoz_env.engine.transcripts import parse_booking
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError, ResetNeeded, located, unknown
 from multiwoz_env.ontology import (
@@ -27,6 +26,7 @@ from multiwoz_env.ontology import (
     find_slot,
     squeezed,
 )
+from multiwoz_env.records.transcripts import parse_booking
 from multiwoz_env.spelling import NO_VALUE_WORDS, as_text, is_time_slot
 
 _REFUSED = 0

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Sequence
 from typing import Protocol
 
-from multiwoz_env.codes import MAX_ACTS
+from multiwoz_env.encoding.codes import MAX_ACTS
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import DOMAINS, Act
 from multiwoz_env.spelling import value_key
-from multiwoz_env.text.answers import Answers
-from multiwoz_env.text.topics import moved_to, named_domains
+from multiwoz_env.text_game.answers import Answers
+from multiwoz_env.text_game.topics import moved_to, named_domains
 
 MAX_TEXT_LENGTH = 4000
 _LONGEST_SENTENCE = 400

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env import codes
-from multiwoz_env.codec import NUMBER_SLOTS, Codec, Strings
-from multiwoz_env.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, PAYLOAD, mask_of
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codec import NUMBER_SLOTS, Codec, Strings
+from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, PAYLOAD, mask_of
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.ontology import (
     BOOKING_SLOTS,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from multiwoz_env.codes import WORD_BITS
-from multiwoz_env.core.machine import Function, lowest, wrapping_add
+from multiwoz_env.core.intrinsics import Function, lowest, wrapping_add
+from multiwoz_env.encoding.codes import WORD_BITS
 
 # Rules allocate nothing, so they need no reference counts; counting would cost more than the rules do.
 JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

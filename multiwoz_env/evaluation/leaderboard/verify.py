@@ -13,7 +13,7 @@ from multiwoz_env.engine.world import load_world
 from multiwoz_env.errors import InputError, located
 from multiwoz_env.evaluation.evaluate import RESULT_FORMAT, Trial, evaluate
 from multiwoz_env.evaluation.leaderboard import LEADERBOARD_FORMAT, play_leaderboard
-from multiwoz_env.evaluation.leaderboard_entries import error_text
+from multiwoz_env.evaluation.leaderboard.entries import error_text
 from multiwoz_env.files import PathLike, read_json
 from multiwoz_env.ontology import ROLES
 from multiwoz_env.versions import RULES_VERSION

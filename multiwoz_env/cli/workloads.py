@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from multiwoz_env.codes import SYSTEM, USER
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.game import ACTION_SIZES, Game
 from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env import codes
-from multiwoz_env.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING, WORD
 from multiwoz_env.database import UNKNOWN, Tables
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING, WORD
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ACT_DOMAINS, INTENTS, ROW_SLOTS, SEARCH_SLOTS, SLOTS, Act, act_names
 from multiwoz_env.spelling import (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.core.scores import FAILURE, MET, TURNS
-from multiwoz_env.engine.rendering import format_acts, format_goal, in_english
 from multiwoz_env.engine.scores import dialog_scores
-from multiwoz_env.engine.transcripts import transcript
-from multiwoz_env.evaluation.leaderboard_entries import Entries, error_text
+from multiwoz_env.evaluation.leaderboard.entries import Entries, error_text
+from multiwoz_env.records.rendering import format_acts, format_goal, in_english
+from multiwoz_env.records.transcripts import transcript
 
 
 def _typical_dialogs(counts: np.ndarray) -> Iterator[int]:

@@ -1,7 +1,7 @@
 """Random numbers (SplitMix64) whose state lives in the dialog's record."""
 
-from multiwoz_env.core.jit import nth, rule
-from multiwoz_env.core.machine import size, wrapping_add, wrapping_multiply
+from multiwoz_env.core.bits import nth, rule
+from multiwoz_env.core.intrinsics import size, wrapping_add, wrapping_multiply
 from multiwoz_env.core.state import Stream
 
 # The generator's constants, as signed integers: the arithmetic is int64 and wraps.

@@ -1,0 +1,1 @@
+"""Names, values and goals as integers, and back."""

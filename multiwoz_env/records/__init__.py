@@ -1,0 +1,1 @@
+"""Dialogs after the fact: transcripts, corpus replay and rendering."""
