@@ -88,9 +88,8 @@ def test_an_error_is_one_line(arguments, message):
 
 @pytest.mark.parametrize("group", [(), ("train",)])
 def test_every_command_in_the_help_has_its_own(group):
-    listed = [
-        line.split()[0] for line in run(*group, "--help").stdout.split("Commands:")[1].strip().splitlines()
-    ]
+    lines = run(*group, "--help").stdout.split("Commands:")[1].strip().splitlines()
+    listed = [line.split()[0] for line in lines]
     assert len(listed) >= 6
     for name in listed:
         assert f"{name} [OPTIONS]" in run(*group, name, "--help").stdout

@@ -14,8 +14,8 @@ from multiwoz_env import TRACKS, InputError, evaluate
 from multiwoz_env.cli import main
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.suites import BENCHMARK_FILE
-from multiwoz_env.evaluation import leaderboard_entries
 from multiwoz_env.evaluation.leaderboard import Leaderboard, play_leaderboard
+from multiwoz_env.evaluation.leaderboard import entries as leaderboard_entries
 from multiwoz_env.evaluation.leaderboard.verify import verify_result
 from multiwoz_env.evaluation.pages import html_page, markdown_page
 
