@@ -20,8 +20,8 @@ from multiwoz_env.evaluation.text import evaluate_text
 from multiwoz_env.ontology import ACTS, AGENTS, SYSTEM_ACTS, SYSTEM_AGENTS
 from multiwoz_env.records.replay import Pairs, demonstrations, replay_corpus
 from multiwoz_env.records.transcripts import score_transcripts
-from multiwoz_env.text_game.game import TEXT_VERSION, Pipeline
-from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
+from multiwoz_env.text_game.game import Pipeline
+from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION, TEXT_VERSION
 
 __version__ = PACKAGE_VERSION
 __all__ = [
@@ -53,18 +53,19 @@ __all__ = [
     "text_env",
 ]
 
+# The ids name the spaces, which do not change with the rules.
 for _side in ("System", "User"):
     gymnasium.register(
-        f"MultiWOZ/{_side}-v{RULES_VERSION}",
+        f"MultiWOZ/{_side}-v0",
         entry_point=f"multiwoz_env.envs.single:{_side}Env",
         vector_entry_point=f"multiwoz_env.envs.vector:{_side}VectorEnv",
     )
-gymnasium.register(f"MultiWOZ/Text-v{TEXT_VERSION}", entry_point="multiwoz_env.envs.text:TextEnv")
+gymnasium.register("MultiWOZ/Text-v0", entry_point="multiwoz_env.envs.text:TextEnv")
 
 if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
-    pettingzoo.register("aec", f"MultiWOZ/Dialog-v{RULES_VERSION}", env)
-    pettingzoo.register("parallel", f"MultiWOZ/Dialog-v{RULES_VERSION}", parallel_env)
-    pettingzoo.register("parallel", f"MultiWOZ/System-v{RULES_VERSION}", system_parallel_env)
+    pettingzoo.register("aec", "MultiWOZ/Dialog-v0", env)
+    pettingzoo.register("parallel", "MultiWOZ/Dialog-v0", parallel_env)
+    pettingzoo.register("parallel", "MultiWOZ/System-v0", system_parallel_env)
 
 
 def __getattr__(name: str) -> Any:

@@ -12,14 +12,12 @@ from multiwoz_env.database import UNKNOWN
 from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.encoding.goals import Goal
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.engine.talk import BOOKED_DOMAINS
 from multiwoz_env.errors import InputError, ResetNeeded, located
 from multiwoz_env.files import PathLike
-from multiwoz_env.ontology import ACT_SLOTS, DOMAINS, ROLES, Act, act_names
+from multiwoz_env.ontology import ACT_SLOTS, BOOKED_DOMAINS, DOMAINS, ROLES, Act, act_names
 
 _INTENT_SPELLINGS = {name.lower(): name for name in ("NoBook", "NoOffer", "OfferBook", "OfferBooked")}
 _VENUES = ("hotel", "restaurant")
@@ -104,35 +102,35 @@ class ConvLabAgent:
         options = Options.of(max_turns=MAX_TURNS, database=database, **gating_of(policy))
         self.name, self._ignore_unknown = name, ignore_unknown
         self._game = Game(1, options, system=policy, record=True)
-        self._game.seed(seed)
+        self._batch = self._game.batch
+        self._batch.seed(seed)
         # The goal is the user's secret, and no system's observation depends on it.
-        self._no_goal = encode_goals([("goal", {})], self._game.world, playable=False)
+        self._no_goal = encode_goals([("goal", {})], self._batch.world, playable=False)
         self.init_session()
 
     def init_session(self) -> None:
-        self._game.advance(START, goals=self._no_goal)
+        self._game.start(starts=[(None, self._no_goal)])
         self._topic: str | None = None
 
     def response(self, observation: Any) -> list[list[str]]:
         """The system's reply to the user's acts."""
         heard = from_convlab(observation, self._ignore_unknown)
-        if not len(self._game.rows_due(ROLES.index("user"))):
+        if not len(self._batch.rows_due(ROLES.index("user"))):
             raise ResetNeeded(
                 f"the policy failed, or the dialog reached {MAX_TURNS} turns: call init_session()"
             )
-        ledger = self._game.ledger(0)
-        self._game.say(None, [heard])
-        self._game.advance(0)
-        venues = int(self._game.records["system"]["booking_domain"][0])
-        venue = next((domain for domain in _VENUES if venues >> DOMAINS.index(domain) & 1), None)
-        topic = _named_last(heard, self._topic)
-        reply = _arranged(self._with_references(self._game.last_heard(0), ledger, venue), topic, venue)
+        dialog = self._batch.dialog(0)
+        ledger = dialog.ledger()
+        self._batch.say(None, [heard])
+        self._game.reply()
+        venue, topic = dialog.booking_domain, _named_last(heard, self._topic)
+        reply = _arranged(self._with_references(dialog.last_heard(), ledger, venue), topic, venue)
         self._topic = _named_last(reply, topic)
         return to_convlab(reply)
 
     def _with_references(self, acts: list[Act], before: Mapping[str, Any], venue: str | None) -> list[Act]:
         """ConvLab knows a booking only by its reference, which is the row's position in its file."""
-        ledger = self._game.ledger(0)
+        ledger = self._batch.dialog(0).ledger()
         spoken = {venue if act[0] == "booking" else act[0] for act in acts if act[2] == "ref"}
         references = [
             ("booking" if domain == venue else domain, "book", "ref", f"{entry[0]:08d}")

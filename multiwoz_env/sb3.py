@@ -41,9 +41,7 @@ class DialogVecEnv(VecEnv):
 
     def reset(self) -> np.ndarray:
         goals = [options.get("goal") for options in self._options]
-        observations, _ = self.vector_env.reset(
-            seed=self._seeds[0], options={"goal": goals if any(goals) else None}
-        )
+        observations, _ = self.vector_env.reset(seed=self._seeds[0], options={"goal": goals})
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
@@ -82,7 +80,7 @@ class DialogVecEnv(VecEnv):
 
     def render(self, mode: str | None = None) -> Any:
         texts = self.vector_env.render(mode)
-        return texts and texts[0]
+        return texts and "\n\n".join(texts)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         # Callers expect the spaces of one dialog, and the vector env's are those of the batch.

@@ -8,7 +8,7 @@ from multiwoz_env.engine.policies import load_policy
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.files import write_text
 from multiwoz_env.records.rendering import format_acts, format_goal, in_english
-from multiwoz_env.records.transcripts import transcript
+from multiwoz_env.records.transcripts import transcripts
 
 GOAL = {
     "restaurant": {
@@ -26,8 +26,8 @@ STYLE = (
 
 def main() -> None:
     players = load_policy("agenda", "user"), load_policy("rule", "system")
-    game, _ = next(Trial.of(GOAL, 1, 0).play(*players, record=True))
-    dialog = transcript(game, 0)
+    batch = Trial.of(GOAL, 1, 0).play_one(*players, 0)
+    (dialog,) = transcripts(batch, batch.all_rows)
     goal = format_goal(dialog["goal"]["restaurant"])
     shapes = [f'<text x="{MARGIN}" y="24">Goal: a restaurant; {escape(goal)}</text>']
     y = 36

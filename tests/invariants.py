@@ -15,11 +15,11 @@ SIZE = 1024
 
 
 def check(env, observations, rewards, infos):
-    user, system, d = observations["user_0"], observations["general_0"], env.game.records
+    user, system, d = observations["user_0"], observations["general_0"], env.batch._records
     goal, view = d["goal"], d["system"]
     assert (system[:, OBSERVATION_LAYOUT["system"]["db_counts"]].reshape(SIZE, 4, 6).sum(axis=2) == 1).all()
     assert (user[:, -1] + system[:, -1] == 1).all(), "one side is due"
-    assert (d["utterances"] < 2 * env.game.options.max_turns).all()
+    assert (d["utterances"] < 2 * env.batch.options.max_turns).all()
     assert not (d["user"]["to_say"] & ~(goal["constraints"] | goal["first_constraints"])).any()
     assert not (d["user"]["requests"] & ~goal["requests"]).any()
     assert not ((d["user"]["open"] | d["completed"] | d["user"]["mentioned"]) & ~goal["domains"]).any()
@@ -28,7 +28,7 @@ def check(env, observations, rewards, infos):
     assert not (view["refused"] & ~goal["bookings"]).any()
     assert not (infos["strict_success"] & ~infos["success"]).any(), "strict success implies success"
     assert all(((reward >= -100) & (reward <= 35)).all() for reward in rewards.values())
-    for domain, table in enumerate(env.game.world.index["rows"][0]):
+    for domain, table in enumerate(env.batch.world.index["rows"][0]):
         rows = d["domain"]["offered"][:, domain]
         assert (
             domain == codes.TAXI

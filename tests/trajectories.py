@@ -31,7 +31,7 @@ def _nine_players(size, turns, track):
 
 
 def _one_side(name, size, turns, track):
-    env = gymnasium.make_vec(f"MultiWOZ/{name}-v0", size, track=track)
+    env = gymnasium.make_vec(f"MultiWOZ/{name}-v0", size, track=track, gated=name == "User")
     env.reset(seed=0)
     for actions in fixed_bits(name, (turns, *env.action_space.shape), 0.2):
         yield from env.step(actions)[:3]

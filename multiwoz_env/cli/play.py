@@ -40,16 +40,15 @@ def _players(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("demo")
 @_players
-@click.option(
-    "--goals", default="generated", help="'generated', or a suite or file whose first goal is played."
-)
+@click.option("--goals", default="generated", help="'generated', 'benchmark', a file of goals or a corpus.")
+@click.option("--dialog", default=1, type=click.IntRange(1), help="Which goal to play, counting from 1.")
 @click.option("--seed", type=int, help="Play the same dialog again.")
-def demo_command(user: str, system: str, goals: str, seed: int | None, **options: Any) -> None:
+def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | None, **options: Any) -> None:
     """Show one dialog: its goal, turns, rewards and verdict."""
     seed = secrets.randbelow(10_000) if seed is None else seed
     players = load_policy(user, "user", options["track"]), load_policy(system, "system", options["track"])
-    game, _ = next(Trial.of(goals, 1, seed, **gating_of(players[1]), **options).play(*players, record=True))
-    click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(game, 0)]))
+    batch = Trial.of(goals, dialog, seed, **gating_of(players[1]), **options).play_one(*players, dialog - 1)
+    click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(batch, 0)]))
 
 
 @click.command("evaluate")

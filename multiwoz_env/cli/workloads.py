@@ -10,16 +10,14 @@ import gymnasium
 import numpy as np
 
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.game import ACTION_SIZES, Game
-from multiwoz_env.engine.kernels import START
-from multiwoz_env.engine.options import Options
-from multiwoz_env.engine.policies import load_policy
+from multiwoz_env.engine.arrays import ACTION_SIZES
 from multiwoz_env.envs.aec import env as aec_env
 from multiwoz_env.envs.batched import batched_env
 from multiwoz_env.envs.interface import ACTION_SLICES
 from multiwoz_env.envs.parallel import parallel_env, system_parallel_env
 from multiwoz_env.evaluation.evaluate import evaluate
 from multiwoz_env.ontology import AGENTS, ROLES, USER_AGENT
+from multiwoz_env.records.replay import scripted_batch
 
 ACTION_KINDS = ("random", "rule-like")
 CARTPOLE, ENVPOOL = "gymnasium CartPole-v1", "EnvPool CartPole-v1"
@@ -48,18 +46,16 @@ def scripted_actions(size: int, turns: int, idle_after_end: bool = False, **opti
 
     With `idle_after_end` a dialog's restart takes a turn, as under next-step autoreset.
     """
-    game = Game(size, Options.of(**options), load_policy("agenda", "user"), load_policy("rule", "system"))
-    game.seed(0)
-    game.play(START)
+    batch = scripted_batch(size, **options)
+    batch.seed(0)
+    batch.start()
     tape = [np.zeros((turns, size, count), np.int8) for count in ACTION_SIZES]
     for turn in range(turns):
-        rows = game.rows_due(USER)
-        idle = np.flatnonzero(~game.records["running"])
+        rows, idle = batch.rows_due(USER), np.flatnonzero(batch.status().terminated)
         for role in (USER, SYSTEM):
-            game.let_script_speak(rows)
-            bits = np.unpackbits(game.actions[rows, role].view(np.uint8), axis=1, bitorder="little")
-            tape[role][turn, rows] = bits[:, : ACTION_SIZES[role]]
-        game.play(START, rows=idle if idle_after_end else np.flatnonzero(~game.records["running"]))
+            batch.step(rows=rows)
+            tape[role][turn, rows] = batch.held(role, rows)
+        batch.start(rows=idle if idle_after_end else np.flatnonzero(batch.status().terminated))
     return tape
 
 

@@ -89,6 +89,19 @@ def write_entry(d: Dialog, db: Db, domain: int, row: int, details: np.ndarray) -
 
 
 @rule
+def declare_entry(d: Dialog, db: Db, domain: int, row: int, given: int, details: np.ndarray) -> None:
+    """An outside service's entry. Details that it leaves out stay as booked, or come from the belief."""
+    fields = entry_fields(domain) | given
+    while fields:
+        field, fields = pop(fields)
+        if has(given, field):
+            d.ledger[field] = details[field]
+        elif not has(d.ledger_domains, domain):
+            d.ledger[field] = d.belief[field]
+    write_entry(d, db, domain, row, d.ledger)
+
+
+@rule
 def reference(d: Dialog, domain: int, row: int, details: np.ndarray) -> int:
     """The same booking keeps its reference, which tells nothing of the row."""
     key, fields = derive(d.salt, row), DETAIL_FIELDS[domain]

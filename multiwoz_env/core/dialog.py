@@ -25,9 +25,9 @@ NO_POSITION = -1
 @rule
 def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) -> None:
     """Begin the next dialog: with the goal at `position`, else with one of `goals`, else with a fresh one."""
-    key, row, episode = d.key, d.row, d.episode
+    key, row, episode, serial = d.key, d.row, d.episode, d.serial
     copy_record(d, work.blank)
-    d.key, d.row, d.episode = key, row, episode + 1
+    d.key, d.row, d.episode, d.serial = key, row, episode + 1, serial + 1
     dialog_key = derive(derive(key, row), episode)
 
     d.given_goal = position != NO_POSITION
@@ -35,11 +35,11 @@ def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) 
         drawn = (derive(key, 0) % len(goals) + row + episode * _SUITE_STRIDE) % len(goals)
         copy_record(d.goal, goals[position if d.given_goal else drawn])
     else:
-        d.chance.state = dialog_key
-        generate_goal(d.goal, db, d.chance, work.matches)
+        d.rng.state = dialog_key
+        generate_goal(d.goal, db, d.rng, work.matches)
     # Set after the goal is drawn, so that no later draw betrays it.
-    d.chance.state, d.noise.state = derive(dialog_key, 1), derive(dialog_key, 2)
-    d.whim.state, d.salt = derive(dialog_key, 3), derive(dialog_key, 4)
+    d.rng.state, d.noise_rng.state = derive(dialog_key, 1), derive(dialog_key, 2)
+    d.partner_rng.state, d.salt = derive(dialog_key, 3), derive(dialog_key, 4)
 
     goal = d.goal
     d.user.to_say, d.user.first_choice = goal.first_constraints, goal.differing

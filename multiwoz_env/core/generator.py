@@ -6,7 +6,7 @@ from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.channel import another_option
 from multiwoz_env.core.rng import any_of, below, happens, uniform
 from multiwoz_env.core.search import cell, search
-from multiwoz_env.core.state import Db, Goal, Matches, Stream
+from multiwoz_env.core.state import Db, Goal, Matches, Rng
 from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.encoding.codes import (
     ANY_TIME_BOUND,
@@ -90,33 +90,33 @@ _TRIES = 8
 
 
 @rule
-def _weighted(stream: Stream, cumulative: np.ndarray) -> int:
-    drawn, index = uniform(stream), 0
+def _weighted(rng: Rng, cumulative: np.ndarray) -> int:
+    drawn, index = uniform(rng), 0
     for place in range(len(cumulative)):
         index += cumulative[place] <= drawn
     return index
 
 
 @rule
-def _any_option(db: Db, stream: Stream, field: int) -> int:
-    return wide(db.option_values[db.options[field].first + below(stream, db.options[field].count)])
+def _any_option(db: Db, rng: Rng, field: int) -> int:
+    return wide(db.option_values[db.options[field].first + below(rng, db.options[field].count)])
 
 
 @rule
-def _draw_row(db: Db, stream: Stream, domain: int) -> int:
+def _draw_row(db: Db, rng: Rng, domain: int) -> int:
     """Any row; of trains, one in the daytime if a few tries find it."""
     row = 0
     for _ in range(_TRIES):
-        row = db.rows[domain].first + below(stream, db.rows[domain].count)
+        row = db.rows[domain].first + below(rng, db.rows[domain].count)
         if domain != TRAIN or _EARLIEST_TRAIN <= cell(db, row, TRAIN_LEAVE) <= _LATEST_TRAIN:
             break
     return row
 
 
 @rule
-def _loose_bound(stream: Stream, field: int, time: int) -> int:
+def _loose_bound(rng: Rng, field: int, time: int) -> int:
     """A quarter hour up to an hour from `time`, on the side that lets the train pass."""
-    minutes, slack = time - MINUTES, below(stream, 4)
+    minutes, slack = time - MINUTES, below(rng, 4)
     if field == TRAIN_ARRIVE:
         return MINUTES + (-(-minutes // _QUARTER_HOUR) + slack) * _QUARTER_HOUR
     return MINUTES + max(minutes // _QUARTER_HOUR - slack, 0) * _QUARTER_HOUR
@@ -129,40 +129,40 @@ def _want(goal: Goal, field: int, value: int) -> None:
 
 
 @rule
-def _constrain_by_row(goal: Goal, db: Db, stream: Stream, fields: int, row: int) -> None:
+def _constrain_by_row(goal: Goal, db: Db, rng: Rng, fields: int, row: int) -> None:
     while fields:
         field, fields = pop(fields)
         value = cell(db, row, field)
         if value != UNKNOWN:
-            _want(goal, field, _loose_bound(stream, field, value) if has(ANY_TIME_BOUND, field) else value)
+            _want(goal, field, _loose_bound(rng, field, value) if has(ANY_TIME_BOUND, field) else value)
 
 
 @shared_rule
-def _constrain_freely(goal: Goal, db: Db, stream: Stream, fields: int) -> None:
+def _constrain_freely(goal: Goal, db: Db, rng: Rng, fields: int) -> None:
     while fields:
         field, fields = pop(fields)
-        _want(goal, field, _any_option(db, stream, field))
+        _want(goal, field, _any_option(db, rng, field))
 
 
 @rule
-def _plan_taxi(goal: Goal, db: Db, stream: Stream, fields: int, start: int, end: int) -> None:
+def _plan_taxi(goal: Goal, db: Db, rng: Rng, fields: int, start: int, end: int) -> None:
     """Between the goal's two venues; a taxi on its own names both ends."""
-    _constrain_freely(goal, db, stream, fields if start else fields | bit(TAXI_DEPART) | bit(TAXI_DEST))
+    _constrain_freely(goal, db, rng, fields if start else fields | bit(TAXI_DEPART) | bit(TAXI_DEST))
     if start and has(fields, TAXI_DEPART):
         _want(goal, TAXI_DEPART, start)
     if end and has(fields, TAXI_DEST):
         _want(goal, TAXI_DEST, end)
     if has(goal.constraints, TAXI_DEST) and goal.final[TAXI_DEST] == goal.final[TAXI_DEPART]:
-        _want(goal, TAXI_DEST, another_option(db, stream, TAXI_DEST, wide(goal.final[TAXI_DEST])))
+        _want(goal, TAXI_DEST, another_option(db, rng, TAXI_DEST, wide(goal.final[TAXI_DEST])))
 
 
 @rule
-def _add_failing_search(goal: Goal, db: Db, stream: Stream, domain: int, matches: Matches) -> None:
+def _add_failing_search(goal: Goal, db: Db, rng: Rng, domain: int, matches: Matches) -> None:
     """Change one constraint so that no row matches, if a few tries find such a change."""
     fields = goal.constraints & SEARCH_FIELDS[domain] & ~_NAMES
     for _ in range(_TRIES if fields else 0):
-        field = any_of(stream, fields)
-        goal.first[field] = another_option(db, stream, field, wide(goal.final[field]))
+        field = any_of(rng, fields)
+        goal.first[field] = another_option(db, rng, field, wide(goal.final[field]))
         if search(db, domain, goal.constraints, goal.first, matches) == 0:
             goal.differing |= bit(field)
             return
@@ -170,49 +170,49 @@ def _add_failing_search(goal: Goal, db: Db, stream: Stream, domain: int, matches
 
 
 @rule
-def _add_booking(goal: Goal, db: Db, stream: Stream, domain: int) -> None:
+def _add_booking(goal: Goal, db: Db, rng: Rng, domain: int) -> None:
     goal.bookings |= bit(domain)
-    _constrain_freely(goal, db, stream, DETAIL_FIELDS[domain])
-    if happens(stream, _FAILING_BOOKING_CHANCES[domain]):
-        field = any_of(stream, DETAIL_FIELDS[domain] & ~_PEOPLE)
-        goal.first[field] = another_option(db, stream, field, wide(goal.final[field]))
+    _constrain_freely(goal, db, rng, DETAIL_FIELDS[domain])
+    if happens(rng, _FAILING_BOOKING_CHANCES[domain]):
+        field = any_of(rng, DETAIL_FIELDS[domain] & ~_PEOPLE)
+        goal.first[field] = another_option(db, rng, field, wide(goal.final[field]))
         goal.differing |= bit(field)
 
 
 @rule
-def _add_requests(goal: Goal, stream: Stream, domain: int) -> None:
+def _add_requests(goal: Goal, rng: Rng, domain: int) -> None:
     """Without a booking there is at least one, so that each domain asks something of the system."""
     free = fields = DOMAIN_FIELDS[domain] & _REQUESTABLE & ~goal.constraints
     while fields:
         field, fields = pop(fields)
-        goal.requests |= bit(field) if happens(stream, _REQUEST_CHANCES[field]) else 0
+        goal.requests |= bit(field) if happens(rng, _REQUEST_CHANCES[field]) else 0
     if not goal.requests & free and not has(goal.bookings, domain):
-        goal.requests |= bit(any_of(stream, free))
+        goal.requests |= bit(any_of(rng, free))
 
 
 @shared_rule
-def generate_goal(goal: Goal, db: Db, stream: Stream, matches: Matches) -> None:
+def generate_goal(goal: Goal, db: Db, rng: Rng, matches: Matches) -> None:
     """Fill in a blank goal."""
     goal.position = -1
     start = end = NO_VALUE
-    for domain in _ORDERS[_weighted(stream, _ORDER_WEIGHTS)]:
+    for domain in _ORDERS[_weighted(rng, _ORDER_WEIGHTS)]:
         if domain < 0:
             break
         goal.order[goal.length] = domain
         goal.length += 1
         goal.domains |= bit(domain)
-        fields = _CONSTRAINT_SETS[domain, _weighted(stream, _CONSTRAINT_WEIGHTS[domain])]
+        fields = _CONSTRAINT_SETS[domain, _weighted(rng, _CONSTRAINT_WEIGHTS[domain])]
         if domain == TAXI:
-            _plan_taxi(goal, db, stream, fields, start, end)
+            _plan_taxi(goal, db, rng, fields, start, end)
         else:
-            row = _draw_row(db, stream, domain)
-            _constrain_by_row(goal, db, stream, fields, row)
+            row = _draw_row(db, rng, domain)
+            _constrain_by_row(goal, db, rng, fields, row)
             if has(VENUE_DOMAINS, domain):
                 name = cell(db, row, FIELD[domain, NAME_SLOT])
                 start, end = (start, name) if start else (name, end)
-        if happens(stream, _FAILING_SEARCH_CHANCES[domain]):
-            _add_failing_search(goal, db, stream, domain, matches)
-        if happens(stream, _BOOKING_CHANCES[domain]):
-            _add_booking(goal, db, stream, domain)
-        _add_requests(goal, stream, domain)
+        if happens(rng, _FAILING_SEARCH_CHANCES[domain]):
+            _add_failing_search(goal, db, rng, domain, matches)
+        if happens(rng, _BOOKING_CHANCES[domain]):
+            _add_booking(goal, db, rng, domain)
+        _add_requests(goal, rng, domain)
     goal.first_constraints = goal.constraints

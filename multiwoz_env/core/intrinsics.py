@@ -73,19 +73,19 @@ def copy_record(target: Any, source: Any) -> None:
 
 def _vector(builder: Any, numbers: list[Any]) -> Any:
     vector = ir.Constant(ir.VectorType(_INT64, len(numbers)), None)
-    for lane, number in enumerate(numbers):
-        vector = builder.insert_element(vector, number, _INT32(lane))
+    for place, number in enumerate(numbers):
+        vector = builder.insert_element(vector, number, _INT32(place))
     return vector
 
 
 def _emit_spread(builder: Any, kinds: Any, out: Any, at: Any, mask: Any, tuple_of_bits: Any) -> Any:
     bits = cgutils.unpack_tuple(builder, tuple_of_bits)
     # LLVM is dependable only on widths that are powers of two, so the last vector overlaps the one before.
-    lanes = min(8, 1 << len(bits).bit_length() - 1)
-    masks, floats = _vector(builder, [mask] * lanes), ir.VectorType(ir.FloatType(), lanes)
+    width = min(8, 1 << len(bits).bit_length() - 1)
+    masks, floats = _vector(builder, [mask] * width), ir.VectorType(ir.FloatType(), width)
     data = builder.gep(builder.extract_value(out, default_manager[kinds[0]].get_field_position("data")), [at])
-    for start in (*range(0, len(bits) - lanes, lanes), len(bits) - lanes):
-        chosen = builder.and_(masks, _vector(builder, bits[start : start + lanes]))
+    for start in (*range(0, len(bits) - width, width), len(bits) - width):
+        chosen = builder.and_(masks, _vector(builder, bits[start : start + width]))
         flags = builder.uitofp(builder.icmp_unsigned("!=", chosen, chosen.type(None)), floats)
         builder.store(
             flags, builder.bitcast(builder.gep(data, [_INT64(start)]), floats.as_pointer()), align=4

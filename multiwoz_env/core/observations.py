@@ -106,6 +106,12 @@ def is_due(d: Dialog, role: int) -> bool:
 
 
 @rule
+def _would_be_due(d: Dialog, role: int) -> bool:
+    """Truncation is no part of the game, so a critic may bootstrap from the last observation."""
+    return not d.terminated and due(d) == role
+
+
+@rule
 def observe_user(d: Dialog, out: np.ndarray) -> None:
     user = d.user
     open_fields = FIELDS_OF_DOMAINS[user.open]
@@ -115,7 +121,7 @@ def observe_user(d: Dialog, out: np.ndarray) -> None:
     at = spread(out, at, user.inconsistent, _GOAL_CONSTRAINTS)
     at = spread(out, at, user.refused, _DOMAINS)
     at = spread(out, at, user.bookings & user.open, _BOOKABLE_DOMAINS)
-    out[at] = is_due(d, USER)
+    out[at] = _would_be_due(d, USER)
 
 
 @rule
@@ -129,4 +135,4 @@ def observe_system(d: Dialog, out: np.ndarray) -> None:
     at = spread(out, at, view.refused, _GENERALS_DOMAINS)
     at = spread(out, at, view.booking_domain, _GENERALS_DOMAINS)
     out[at] = view.user_ended
-    out[at + 1] = is_due(d, SYSTEM)
+    out[at + 1] = _would_be_due(d, SYSTEM)

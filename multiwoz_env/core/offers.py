@@ -84,7 +84,7 @@ def _choose_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     bound = TRAIN_LEAVE if has(d.constraining, TRAIN_LEAVE) else TRAIN_ARRIVE
     if domain == TRAIN and has(d.constraining, bound):
         return _closest_train(db, bound, wide(d.belief[bound]), matches)
-    return nth_match(matches, below(d.chance, count))
+    return nth_match(matches, below(d.rng, count))
 
 
 @rule
@@ -93,6 +93,12 @@ def offered_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     if state.offered == NO_ROW and state.count:
         state.offered = _choose_row(d, db, domain, matches)
     return wide(state.offered)
+
+
+@rule
+def put_on_offer(d: Dialog, db: Db, domain: int, row: int) -> None:
+    if meets(db, row, d.constraining & SEARCH_FIELDS[domain], d.belief):
+        d.domain[domain].offered = row
 
 
 @shared_rule
@@ -109,7 +115,7 @@ def row_after(d: Dialog, db: Db, domain: int, row: int, rank: int, matches: Matc
 def taxi_ticket(d: Dialog) -> int:
     """A number that stands for the taxi on offer, and gives its car and phone."""
     if d.domain[TAXI].offered == NO_ROW:
-        d.domain[TAXI].offered = 1 + below(d.chance, PAYLOAD)
+        d.domain[TAXI].offered = 1 + below(d.rng, PAYLOAD)
     return wide(d.domain[TAXI].offered)
 
 
@@ -134,15 +140,23 @@ def _follow_users_choice(d: Dialog, db: Db, matches: Matches) -> None:
             d.domain[domain].named = nth_match(matches, 0)
 
 
+@shared_rule
+def _point_by_time(d: Dialog, db: Db, field: int, value: int) -> None:
+    """Trains of every day share their times, so a time means the train that meets the belief."""
+    state, fields = d.domain[TRAIN], d.constraining & SEARCH_FIELDS[TRAIN]
+    if cell(db, wide(state.named), field) != value or not meets(db, wide(state.named), fields, d.belief):
+        row = _row_with(d, db, TRAIN, field, value)
+        if meets(db, row, fields, d.belief):
+            state.named, d.train_clue = row, field
+
+
 @rule
 def _point_to_row(d: Dialog, db: Db, domain: int, slot: int, field: int, value: int) -> None:
-    state = d.domain[domain]
     if slot == NAME_SLOT or slot == ID_SLOT:
-        state.named = _row_with(d, db, domain, field, value)
-    elif has(ANY_TIME_BOUND, field) and cell(db, wide(state.named), field) != value:
-        row = _row_with(d, db, TRAIN, field, value)
-        if meets(db, row, d.constraining & SEARCH_FIELDS[TRAIN], d.belief):
-            state.named = row
+        d.domain[domain].named = _row_with(d, db, domain, field, value)
+        d.train_clue *= domain != TRAIN
+    elif has(ANY_TIME_BOUND, field):
+        _point_by_time(d, db, field, value)
 
 
 @rule
@@ -152,6 +166,8 @@ def identify_rows(d: Dialog, db: Db, said: Utterance, matches: Matches) -> None:
     A later clue overrules: a train's time, then a name or id, then a reference that is a row's position.
     """
     _follow_users_choice(d, db, matches)
+    if d.train_clue:
+        _point_by_time(d, db, d.train_clue, cell(db, wide(d.domain[TRAIN].named), d.train_clue))
     for by_time in (True, False):
         for weighed in (INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
             for index in range(said.count):

@@ -2,7 +2,7 @@
 
 from multiwoz_env.core.bits import nth, rule
 from multiwoz_env.core.intrinsics import size, wrapping_add, wrapping_multiply
-from multiwoz_env.core.state import Stream
+from multiwoz_env.core.state import Rng
 
 # The generator's constants, as signed integers: the arithmetic is int64 and wraps.
 _STEP = 0x9E3779B97F4A7C15 - (1 << 64)
@@ -29,26 +29,26 @@ def derive(key: int, number: int) -> int:
 
 
 @rule
-def _draw(stream: Stream) -> int:
-    stream.state = wrapping_add(stream.state, _STEP)
-    return scramble(stream.state) & (_HALF - 1)
+def _draw(rng: Rng) -> int:
+    rng.state = wrapping_add(rng.state, _STEP)
+    return scramble(rng.state) & (_HALF - 1)
 
 
 @rule
-def below(stream: Stream, limit: int) -> int:
-    return (_draw(stream) * limit) >> 32
+def below(rng: Rng, limit: int) -> int:
+    return (_draw(rng) * limit) >> 32
 
 
 @rule
-def uniform(stream: Stream) -> float:
-    return _draw(stream) / _HALF
+def uniform(rng: Rng) -> float:
+    return _draw(rng) / _HALF
 
 
 @rule
-def happens(stream: Stream, probability: float) -> bool:
-    return uniform(stream) < probability
+def happens(rng: Rng, probability: float) -> bool:
+    return uniform(rng) < probability
 
 
 @rule
-def any_of(stream: Stream, mask: int) -> int:
-    return nth(mask, below(stream, size(mask)))
+def any_of(rng: Rng, mask: int) -> int:
+    return nth(mask, below(rng, size(mask)))

@@ -28,7 +28,7 @@ Exchange: TypeAlias = Any
 Goal: TypeAlias = Any
 Matches: TypeAlias = Any
 Rules: TypeAlias = Any
-Stream: TypeAlias = Any
+Rng: TypeAlias = Any
 SystemView: TypeAlias = Any
 Utterance: TypeAlias = Any
 Workspace: TypeAlias = Any
@@ -40,7 +40,7 @@ def record(*fields: tuple[Any, ...]) -> np.dtype:
     return np.dtype(list(fields), align=True)
 
 
-STREAM = record(("state", "i8"))
+RNG = record(("state", "i8"))
 
 USER_STATE = record(
     ("heard_acts", "i8", SYSTEM_WORDS),
@@ -88,6 +88,7 @@ DIALOG = record(
     ("key", "i8"),  # from the seed
     ("row", "i8"),
     ("episode", "i8"),  # dialogs started since the seed was set
+    ("serial", "i8"),  # dialogs ever started
     # Progress.
     ("utterances", "i8"),  # the user is due when this is even
     ("running", "?"),
@@ -101,14 +102,15 @@ DIALOG = record(
     ("ever_involved", "i8"),  # domains
     ("completed", "i8"),  # domains whose bonus is paid
     # Separate streams, so that a compiled partner's draws change nothing else.
-    ("chance", STREAM),
-    ("noise", STREAM),
-    ("whim", STREAM),
+    ("rng", RNG),
+    ("noise_rng", RNG),
+    ("partner_rng", RNG),
     ("salt", "i8"),  # makes references opaque
     ("user", USER_STATE),
     ("system", SYSTEM_VIEW),
     ("constraining", "i8"),  # believed fields other than "dontcare"
     ("ledger_domains", "i8"),
+    ("train_clue", "i8"),  # the time field by which outside acts pointed to a train; 0 if by its id
     ("domain", DOMAIN_STATE, DOMAIN_COUNT),
     ("belief", "i4", CONSTRAINT_COUNT),
     ("goal", GOAL),
@@ -148,7 +150,9 @@ RULES = record(
     ("team_reward", "?"),
     ("paper_judge", "?"),
     ("gated", "?"),
-    ("replay", "?"),  # corpus replay: labels are noisy, so nothing is inconsistent
+    ("corpus", "?"),  # labels are noisy, so nothing is inconsistent
+    ("words_book", "?"),  # booking acts write the ledger; otherwise only the booking service does
+    ("autoplay", "?"),  # compiled partners speak whenever they are due
     ("max_turns", "i8"),
     ("max_utterances", "i8"),  # truncation; 0 for none
     ("mishear", "f8"),

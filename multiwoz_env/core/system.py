@@ -4,7 +4,7 @@ import numpy as np
 
 from multiwoz_env.core.acts import act_at, append, subject
 from multiwoz_env.core.bits import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
-from multiwoz_env.core.booking import is_booking_act, reference, show_booking, write_entry
+from multiwoz_env.core.booking import is_booking_act, is_refused, reference, show_booking, write_entry
 from multiwoz_env.core.offers import offered_row, row_after, search_again, taxi_ticket
 from multiwoz_env.core.search import cell
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches, Rules, Utterance
@@ -159,6 +159,18 @@ def speak(d: Dialog, rules: Rules, db: Db, action: np.ndarray, said: Utterance, 
 
 
 @rule
+def book_through_service(d: Dialog, db: Db, domain: int, row: int, details: np.ndarray) -> int:
+    """For a system that keeps its own state. Returns the reference, or NO_VALUE if it is refused."""
+    if is_refused(d.goal, domain, details):
+        return NO_VALUE
+    write_entry(d, db, domain, row, details)
+    if domain == TAXI:
+        d.ledger[TAXI_CAR] = taxi_value(d, db, TAXI_CAR)
+        d.ledger[TAXI_NUMBER] = taxi_value(d, db, TAXI_NUMBER)
+    return reference(d, domain, row, details)
+
+
+@rule
 def _book(d: Dialog, rules: Rules, db: Db, domain: int, matches: Matches) -> None:
     if domain == TAXI:
         if not has(d.system.booked, TAXI):
@@ -166,7 +178,7 @@ def _book(d: Dialog, rules: Rules, db: Db, domain: int, matches: Matches) -> Non
         write_entry(d, db, domain, NO_ROW, d.belief)
         return
     # The corpus's wizards booked rows that their labels often do not name.
-    row = offered_row(d, db, domain, matches) if rules.replay else wide(d.domain[domain].named)
+    row = offered_row(d, db, domain, matches) if rules.corpus else wide(d.domain[domain].named)
     if row != NO_ROW and not has(d.system.refused, domain):
         write_entry(d, db, domain, row, d.belief)
 
@@ -186,7 +198,7 @@ def commit(d: Dialog, rules: Rules, db: Db, said: Utterance, matches: Matches) -
             continue
         if field != NO_FIELD and (has(INFORMING_INTENTS, intent) or intent == BOOK):
             view.requests &= ~bit(field)
-        if is_booking_act(spoken_domain, intent, slot, field):
+        if rules.words_book and is_booking_act(spoken_domain, intent, slot, field):
             bookings |= bit(domain)
             car = value if field == TAXI_CAR else car
             number = value if field == TAXI_NUMBER else number

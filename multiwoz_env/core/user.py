@@ -175,7 +175,7 @@ def hear(d: Dialog, rules: Rules, heard: Utterance) -> int:
 
     user.asked = asked
     user.refused = no_offer | no_book
-    user.inconsistent = 0 if rules.replay else wrong & ~right
+    user.inconsistent = 0 if rules.corpus else wrong & ~right
     user.to_say |= user.inconsistent
     while domains:
         domain, domains = pop(domains)

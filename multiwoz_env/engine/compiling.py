@@ -102,6 +102,12 @@ class Kernel:
         dispatcher.disable_compile()
         return dispatcher
 
+    @cached_property
+    def unchecked(self) -> Callable[..., Any]:
+        """As `run`, without the microsecond of checking types: for arrays that the engine made itself."""
+        run: Any = self.run
+        return run.get_overload(self._signature) if hasattr(run, "overloads") else run
+
     def _interpreted(self, *arguments: Any) -> Any:
         """Records are read by attribute, which plain Python allows only through a `recarray`."""
         return self._function(

@@ -1,27 +1,27 @@
-"""Dialogs in which partners play one or both sides."""
+"""A batch in which partners play one or both sides."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from multiwoz_env.encoding.codec import checked_acts
-from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.dialogs import UNOBSERVED, numeric_array
-from multiwoz_env.engine.kernels import KEEP_SIGNALS, RUN_SCRIPTS, START
+from multiwoz_env.encoding.codes import USER
+from multiwoz_env.engine.arrays import ACTION_SIZES, UNOBSERVED, numeric_array
+from multiwoz_env.engine.batch import Batch, Rows
 from multiwoz_env.engine.options import Options
-from multiwoz_env.engine.policies import Policy, Script, Speakers
+from multiwoz_env.engine.policies import Actor, Policy, Script, Speakers
 from multiwoz_env.engine.suites import Suite, encode_goals
-from multiwoz_env.engine.talk import Talk
 from multiwoz_env.errors import InputError, located
-from multiwoz_env.ontology import ROLES, SYSTEM_ACTS, USER_ACTS
+from multiwoz_env.ontology import ROLES
 
-ACTION_SIZES = (len(USER_ACTS), len(SYSTEM_ACTS))
+Starts = Sequence[tuple[Rows, Suite | None]]
+"""Groups of rows, each with its goals or with None for the batch's own."""
 
 
-class Game(Talk):
+class Game:
     """After each move, partners speak until the caller is due. A role without a partner is the caller's."""
 
     def __init__(
@@ -35,108 +35,92 @@ class Game(Talk):
         **settings: Any,
     ) -> None:
         self.partners = (user, system)
-        speaks_acts = any(isinstance(partner, Speakers) for partner in self.partners)
-        super().__init__(size, options, record=record or speaks_acts, **settings)
-        self.set_rules(
-            script=[partner.code if isinstance(partner, Script) else 0 for partner in self.partners]
-        )
-        self._python_roles = [
-            role for role, p in enumerate(self.partners) if not isinstance(p, Script | None)
-        ]
+        self._python_roles = [role for role, p in enumerate(self.partners) if isinstance(p, Actor | Speakers)]
+        record = record or any(isinstance(partner, Speakers) for partner in self.partners)
+        scripts = [partner.code if isinstance(partner, Script) else 0 for partner in self.partners]
+        self.batch = Batch(size, options, scripts=scripts, record=record, **settings)
         self._speakers = {
             role: p.make(size) for role, p in enumerate(self.partners) if isinstance(p, Speakers)
         }
         self.plays_own_goals = False
-        self._introduced: dict[int, tuple[int, int]] = {}
 
-    def advance(
+    def start(
         self,
-        command: int,
-        user_observations: np.ndarray = UNOBSERVED,
-        system_observations: np.ndarray = UNOBSERVED,
-        rows: np.ndarray | None = None,
-        goals: Suite | None = None,
+        user: np.ndarray = UNOBSERVED,
+        system: np.ndarray = UNOBSERVED,
+        starts: Starts = ((None, None),),
+        seed: Any = None,
+        seeded_rows: Rows = None,
+        keep_rewards: bool = False,
     ) -> None:
-        """As `play`, with the partners' replies. If a partner fails, the dialogs are as they were."""
+        """As `Batch.start`, after seeding. If a partner fails, the dialogs and seeds are as they were."""
+        with self.batch.undone_on_error() if self._python_roles else nullcontext():
+            self.batch.seed(seed, rows=seeded_rows)
+            for rows, goals in starts:
+                self.batch.start(user, system, rows, goals, keep_rewards=keep_rewards)
+            if self._python_roles:
+                self._let_partners_speak(user, system)
+
+    def step(self, user: np.ndarray, system: np.ndarray, restart_ended: bool = False) -> None:
+        """As `Batch.step`. If a partner fails, the dialogs are as they were."""
         if not self._python_roles:
-            self.play(command | RUN_SCRIPTS, user_observations, system_observations, rows, goals)
+            self.batch.step(user, system, None, restart_ended)
             return
-        with self._undone_on_error():
-            self.play(command, rows=rows, goals=goals)
-            if self._speakers:
-                self._introduce_speakers()
-            self.play(RUN_SCRIPTS | KEEP_SIGNALS, rows=rows)
-            while any([self._let_speak(role) for role in self._python_roles]):  # noqa: C419 (both must speak)
-                pass
-        self.play(KEEP_SIGNALS, user_observations, system_observations, rows)
+        with self.batch.undone_on_error():
+            self.batch.step(restart_ended=restart_ended)
+            self._let_partners_speak(user, system)
 
-    def restart(self, seed: Any, *arguments: Any) -> None:
-        """Seed, and `advance` to new dialogs. If that fails, the old ones and their seed are as they were."""
-        with self._undone_on_error() if self._python_roles else nullcontext():
-            self.seed(seed)
-            self.advance(START, *arguments)
+    def reply(self) -> None:
+        """Let partners answer what the caller said through the batch's own verbs."""
+        with self.batch.undone_on_error():
+            self.batch.observe_into(UNOBSERVED, UNOBSERVED)
+            self._let_partners_speak(UNOBSERVED, UNOBSERVED)
 
-    @contextmanager
-    def _undone_on_error(self) -> Iterator[None]:
-        arrays = (self.records, self.signals, self.given_suites, self.log[:, :1])  # a restart rewrites that
-        saved = [array.copy() for array in arrays]
-        attributes = vars(self) | {"_words": dict(self._words), "_introduced": dict(self._introduced)}
-        try:
-            yield
-        except BaseException:
-            vars(self).update(attributes)
-            for array, before in zip(arrays, saved, strict=True):
-                array[...] = before
-            raise
-
-    def _introduce_speakers(self) -> None:
-        """Reset the objects of new dialogs. A user whose `reset` returns a goal plays that one."""
-        for row in np.flatnonzero(self.records["running"] & (self.records["utterances"] == 0)).tolist():
-            dialog = self.dialog_id(row)
-            if self._introduced.get(row) == dialog:
-                continue
-            if SYSTEM in self._speakers:
-                self._speakers[SYSTEM][row].reset()
-            own = self._speakers[USER][row].reset(self.goal(row)) if USER in self._speakers else None
-            if isinstance(own, dict) and json.dumps(own, default=str) != json.dumps(self.goal(row)):
-                self.plays_own_goals = True
-                suite = encode_goals(
-                    [("the user's own goal", own)], self.world, playable=False, may_be_empty=False
-                )
-                self.records["episode"][row] -= 1
-                self.play(START | KEEP_SIGNALS, rows=np.array([row]), goals=suite)
-                self._words.pop(row)
-            self._introduced[row] = dialog
+    def _let_partners_speak(self, user: np.ndarray, system: np.ndarray) -> None:
+        while any([self._let_speak(role) for role in self._python_roles]):  # noqa: C419 (both must speak)
+            pass
+        self.batch.observe_into(user, system)
 
     def _let_speak(self, role: int) -> bool:
-        rows = self.rows_due(role)
-        if not len(rows):
-            return False
-        if role in self._speakers:
+        rows = self.batch.rows_due(role)
+        if len(rows) and role in self._speakers:
             self._let_objects_speak(role, rows)
-            self.play(RUN_SCRIPTS | KEEP_SIGNALS, rows=rows)
-        else:
-            self.ask_policy(role, rows)
-            self.play(1 << role | RUN_SCRIPTS | KEEP_SIGNALS, rows=rows)
-        return True
+            self.batch.observe_into(UNOBSERVED, UNOBSERVED, rows)
+        elif len(rows):
+            self.hold_choices(role, rows)
+            self.batch.step(rows=rows, keep_rewards=True)
+        return len(rows) > 0
 
-    def ask_policy(self, role: int, rows: np.ndarray) -> None:
-        """Hold the actions that a callable partner chooses for `rows`."""
-        policy: Any = self.partners[role]
-        owner = f"the {ROLES[role]} policy"
-        bits = numeric_array(policy(self.observe(role, rows)), (len(rows), ACTION_SIZES[role]), owner)
-        if not self.set_actions(role, bits, rows):
-            raise InputError(f"the action of {owner} must hold only 0 and 1")
+    def hold_choices(self, role: int, rows: np.ndarray) -> None:
+        """Hold the actions that a partner in Python chooses. A script chooses when it speaks."""
+        actor, owner = self.partners[role], f"the {ROLES[role]} policy"
+        if isinstance(actor, Actor):
+            chosen = actor.act(self.batch.observe(role, rows), rows.copy(), self.batch.utterances(rows) < 2)
+            if not self.batch.hold(role, numeric_array(chosen, (len(rows), ACTION_SIZES[role]), owner), rows):
+                raise InputError(f"the action of {owner} must hold only 0 and 1")
+
+    def _introduce_user(self, speaker: Any, row: int) -> None:
+        """A user whose `reset` returns a goal plays that one."""
+        own = speaker.reset(self.batch.dialog(row).goal())
+        if isinstance(own, dict) and json.dumps(own, default=str) != json.dumps(
+            self.batch.dialog(row).goal()
+        ):
+            self.plays_own_goals = True
+            goals = [("the user's own goal", own)]
+            suite = encode_goals(goals, self.batch.world, playable=False, may_be_empty=False)
+            self.batch.start(rows=np.array([row], np.int64), goals=suite, keep_rewards=True, again=True)
 
     def _let_objects_speak(self, role: int, rows: np.ndarray) -> None:
         turns, ended = [], []
-        for row in rows.tolist():
+        for row, utterances in zip(rows.tolist(), self.batch.utterances(rows).tolist(), strict=True):
             speaker = self._speakers[role][row]
-            reply = speaker.respond([list(act) for act in self.last_heard(row)])
+            if utterances < 2:
+                self._introduce_user(speaker, row) if role == USER else speaker.reset()
+            reply = speaker.respond(list(map(list, self.batch.dialog(row).last_heard())))
             with located(f"{type(speaker).__name__}.respond"):
                 turns.append(checked_acts(reply))
             if hasattr(speaker, "is_terminated"):
                 ended.append(bool(speaker.is_terminated()))
             else:
                 ended.append(any(intent == "bye" for _, intent, _, _ in turns[-1]))
-        self.say(rows, turns, ended)
+        self.batch.say(rows, turns, ended)

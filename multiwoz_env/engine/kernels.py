@@ -6,33 +6,44 @@ import numpy as np
 from numba import int64
 
 from multiwoz_env.core import dialog, observations
-from multiwoz_env.core.bits import clear, has, locate, rule, wide
+from multiwoz_env.core.bits import bit, clear, has, locate, rule, wide
+from multiwoz_env.core.booking import declare_entry
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE
 from multiwoz_env.core.intrinsics import CACHE_LINE, prefetch
 from multiwoz_env.core.observations import due
-from multiwoz_env.core.offers import identify_rows
+from multiwoz_env.core.offers import identify_rows, put_on_offer
 from multiwoz_env.core.scores import count_scores
-from multiwoz_env.core.search import DB, MATCHES, search
-from multiwoz_env.core.state import BUSY_BYTES, DIALOG, EXCHANGE, PAYMENT_COUNT, Dialog, Exchange, Utterance
+from multiwoz_env.core.search import DB, MATCHES, next_match, search
+from multiwoz_env.core.state import (
+    BUSY_BYTES,
+    DIALOG,
+    EXCHANGE,
+    NO_ROW,
+    PAYMENT_COUNT,
+    Dialog,
+    Exchange,
+    Utterance,
+)
+from multiwoz_env.core.system import book_through_service
 from multiwoz_env.encoding.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
 from multiwoz_env.engine.compiling import Kernel, array, kernel
 from multiwoz_env.partners.scripts import choose_action
 
-# A row of signals holds a step's payments and then these.
+# A dialog's results are a step's payments and then these.
 TERMINATED, TRUNCATED, USER_DUE, SYSTEM_DUE, SUCCESS, STRICT_SUCCESS = range(PAYMENT_COUNT, PAYMENT_COUNT + 6)
-SIGNAL_COUNT = STRICT_SUCCESS + 1
+RESULT_COUNT = STRICT_SUCCESS + 1
 
-# What `play` does. The first two are the bits of the roles whose actions have been given.
-MOVE_USER, MOVE_SYSTEM, RUN_SCRIPTS, START, START_ENDED, GIVEN_GOALS, KEEP_SIGNALS = (
-    1 << n for n in range(7)
-)
+# What `play` does.
+MOVE, START, START_ENDED, SAME_EPISODE, GIVEN_GOALS, KEEP_REWARDS = (1 << n for n in range(6))
 # What `relay` does, in this order.
-SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, HEAR = (1 << n for n in range(5))
+SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, CLEAR_REWARDS, HEAR = (1 << n for n in range(6))
+# What `service` does.
+BOOK, DECLARE, CANCEL, OFFER = range(4)
 
 _DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
-_LANE = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
+_BATCH = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
 _HALF_WORD = WORD_BITS // 2
 _HALF_WORD_BITS = (1 << np.arange(_HALF_WORD)).astype(np.uint32)
 _OBSERVATIONS = array(np.float32, 2)
@@ -45,20 +56,20 @@ def _exchange(log: np.ndarray, index: int, d: Dialog) -> Exchange:
 
 
 @rule
-def _add_payments(exchange: Exchange, signals: np.ndarray) -> None:
+def _add_payments(exchange: Exchange, results: np.ndarray) -> None:
     for index in range(PAYMENT_COUNT):
-        signals[index] += exchange.payments[index]
+        results[index] += exchange.payments[index]
 
 
 @rule
-def _report(d: Dialog, signals: np.ndarray) -> None:
-    signals[TERMINATED], signals[TRUNCATED] = d.terminated, d.truncated
-    signals[USER_DUE], signals[SYSTEM_DUE] = observations.is_due(d, 0), observations.is_due(d, 1)
-    signals[SUCCESS], signals[STRICT_SUCCESS] = d.success, d.strict_success
+def _report(d: Dialog, results: np.ndarray) -> None:
+    results[TERMINATED], results[TRUNCATED] = d.terminated, d.truncated
+    results[USER_DUE], results[SYSTEM_DUE] = observations.is_due(d, 0), observations.is_due(d, 1)
+    results[SUCCESS], results[STRICT_SUCCESS] = d.success, d.strict_success
 
 
 @kernel(
-    *_LANE,
+    *_BATCH,
     *_DATABASE_AND_ROWS,
     array(GOAL),
     _OBSERVATIONS,
@@ -71,7 +82,7 @@ def play(
     workspace: np.ndarray,
     actions: np.ndarray,
     log: np.ndarray,
-    signals: np.ndarray,
+    results: np.ndarray,
     database: np.ndarray,
     rows: np.ndarray,
     goals: np.ndarray,
@@ -86,14 +97,15 @@ def play(
         d = dialogs[index]
         for offset in range(0, BUSY_BYTES + CACHE_LINE, CACHE_LINE):
             prefetch(dialogs[rows[min(place + 2, len(rows) - 1)]], offset)
-        if not command & KEEP_SIGNALS:
-            clear(signals[index], PAYMENT_COUNT)
-        moving = has(command, due(d))
+        if not command & KEEP_REWARDS:
+            clear(results[index], PAYMENT_COUNT)
+        moving = command & MOVE != 0
         if command & START or (command & START_ENDED and not d.running):
+            d.episode -= command & SAME_EPISODE != 0
             dialog.start(d, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
             moving = False
-        while d.running and (moving or (command & RUN_SCRIPTS and work.rules.script[due(d)])):
-            if not moving:
+        while d.running and (moving or (work.rules.autoplay and work.rules.script[due(d)])):
+            if work.rules.script[due(d)]:
                 choose_action(d, work.rules, due(d), actions[index, due(d)])
             exchange = _exchange(log, index, d)
             dialog.begin(exchange)
@@ -101,9 +113,9 @@ def play(
             dialog.commit(d, work, db, exchange)
             transmit(d, work.rules, db, due(d), exchange)
             dialog.hear(d, work, db, exchange)
-            _add_payments(exchange, signals[index])
+            _add_payments(exchange, results[index])
             moving = False
-        _report(d, signals[index])
+        _report(d, results[index])
         if len(user_observations):
             observations.observe_user(d, user_observations[index])
         if len(system_observations):
@@ -118,7 +130,7 @@ def _load(utterance: Utterance, acts: np.ndarray, first: int, last: int) -> None
 
 
 @kernel(
-    *_LANE,
+    *_BATCH,
     *_DATABASE_AND_ROWS,
     array(ACT),
     array(np.int64),
@@ -131,7 +143,7 @@ def relay(
     workspace: np.ndarray,
     actions: np.ndarray,
     log: np.ndarray,
-    signals: np.ndarray,
+    results: np.ndarray,
     database: np.ndarray,
     rows: np.ndarray,
     acts: np.ndarray,
@@ -162,18 +174,55 @@ def relay(
         if stages & REPLACE_HEARD:
             _load(exchange.heard, acts, offsets[place], offsets[place + 1])
             exchange.altered = True
+        if stages & CLEAR_REWARDS:
+            clear(results[index], PAYMENT_COUNT)
         if stages & HEAR:
             dialog.hear(d, work, db, exchange)
-            _add_payments(exchange, signals[index])
-            _report(d, signals[index])
+            _add_payments(exchange, results[index])
+            _report(d, results[index])
 
 
-@kernel(*_LANE[:2], *_DATABASE_AND_ROWS, array(np.float64, 2))
+@kernel(*_BATCH[:2], *_DATABASE_AND_ROWS, array(np.float64, 2))
 def score(
     dialogs: np.ndarray, workspace: np.ndarray, database: np.ndarray, rows: np.ndarray, counts: np.ndarray
 ) -> None:
     for place in range(len(rows)):
         count_scores(dialogs[rows[place]], database[0], workspace[0].matches, counts[place])
+
+
+@kernel(array(DIALOG), array(DB), *[int64] * 5, array(np.int32))
+def service(
+    dialogs: np.ndarray,
+    database: np.ndarray,
+    index: int,
+    order: int,
+    domain: int,
+    row: int,
+    given: int,
+    details: np.ndarray,
+) -> int:
+    """What a system does to one dialog besides speaking. A booking returns its reference."""
+    d, db = dialogs[index], database[0]
+    if order == BOOK:
+        return book_through_service(d, db, domain, row, details)
+    if order == DECLARE:
+        declare_entry(d, db, domain, row, given, details)
+    elif order == CANCEL:
+        d.ledger_domains &= ~bit(domain)
+    else:
+        put_on_offer(d, db, domain, row)
+    return 0
+
+
+@kernel(array(DB), array(MATCHES), int64, int64, array(np.int32), array(np.int64))
+def find_rows(
+    database: np.ndarray, matches: np.ndarray, domain: int, fields: int, values: np.ndarray, rows: np.ndarray
+) -> int:
+    count, row = search(database[0], domain, fields, values, matches[0]), NO_ROW
+    for place in range(count):
+        row = next_match(matches[0], row)
+        rows[place] = row
+    return count
 
 
 @kernel(array(GOAL), array(MATCHES), array(DB), array(np.int64, 3))

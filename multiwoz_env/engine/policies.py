@@ -13,6 +13,8 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.partners.scripts import SCRIPTS
 from multiwoz_env.plugins import load_optional
@@ -41,7 +43,18 @@ class Speakers:
         ]
 
 
-Policy = Script | Speakers | Callable[[Any], Any]
+@dataclass(frozen=True)
+class Actor:
+    """A policy that chooses bits: a callable, or with a `memory` an object with `act`."""
+
+    policy: Any
+    memory: bool = False
+
+    def act(self, observations: Any, rows: np.ndarray, first: np.ndarray) -> Any:
+        return self.policy.act(observations, rows, first) if self.memory else self.policy(observations)
+
+
+Policy = Script | Speakers | Actor
 
 
 @cache
@@ -58,6 +71,14 @@ def _baselines(loader: str) -> Callable[..., Any]:
     return load_optional(f"multiwoz_baselines.policies:{loader}", "baselines")
 
 
+def _takes(function: Any, arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
     # A console script does not have the working folder on its path, where a user's own module usually is.
     if os.getcwd() not in sys.path and "" not in sys.path:
@@ -68,10 +89,8 @@ def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
         raise InputError(f"cannot load {module}:{attribute}: {error}") from None
     if not callable(factory):
         raise InputError(f"{module}:{attribute} must be a function or class that makes a policy")
-    try:
-        inspect.signature(factory).bind()
-    except (TypeError, ValueError):
-        raise InputError(f"{module}:{attribute} must take no arguments, and return the policy") from None
+    if not _takes(factory, 0):
+        raise InputError(f"{module}:{attribute} must take no arguments, and return the policy")
     return factory
 
 
@@ -80,11 +99,17 @@ def _as_policy(made: Any, factory: Callable[[], Any] | None = None) -> Policy:
         if not hasattr(made, "reset"):
             raise InputError(f"{type(made).__name__} has respond() but no reset()")
         return Speakers(made, factory)
-    if isinstance(made, Script | Speakers) or callable(made):
+    if isinstance(made, Policy):
         return made
+    # A callable may have an `act` of its own, which means something else.
+    if _takes(getattr(made, "act", None), 3):
+        return Actor(made, memory=True)
+    if callable(made):
+        return Actor(made)
     raise InputError(
         "a policy is a name, a checkpoint folder, 'module:factory', a callable from observations to actions, "
-        f"or an object with reset() and respond(); not {type(made).__name__}"
+        "an object with act(observations, rows, first), or one with reset() and respond(); "
+        f"not {type(made).__name__}"
     )
 
 
@@ -111,5 +136,7 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
 
 def gating_of(policy: Policy | None) -> dict[str, bool]:
     """The option that a system policy asks for with a `gated` attribute, since it was trained so."""
-    gated = getattr(policy.first if isinstance(policy, Speakers) else policy, "gated", None)
+    gated = getattr(
+        policy.first if isinstance(policy, Speakers) else getattr(policy, "policy", None), "gated", None
+    )
     return {} if gated is None else {"gated": gated}

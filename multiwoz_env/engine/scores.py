@@ -7,6 +7,9 @@ import numpy as np
 from multiwoz_env.core import scores as core
 from multiwoz_env.core.scores import COUNTS, FAILURES
 
+CAUSES = FAILURES[1:]
+"""Of failure. The column `failure` counts them from 1, and is 0 for strict success."""
+
 Z_95 = 1.959964
 
 # Every score is a ratio of weighted counts; "dialogs" counts 1 for each.
@@ -28,6 +31,11 @@ _NUMERATORS, _DENOMINATORS = (
     )
     for side in (0, 1)
 )
+
+
+def column(counts: np.ndarray, name: str) -> np.ndarray:
+    """One of `COUNTS` for each dialog."""
+    return counts[..., COUNTS.index(name)]
 
 
 def _or_none(number: float) -> float | None:

@@ -28,6 +28,10 @@ class DialogAECEnv(AECEnv):
         self.agents: list[str] = []
         self._observations: dict[str, np.ndarray] = {}
 
+    @property
+    def np_random(self) -> np.random.Generator:
+        return self._parallel.np_random
+
     def observation_space(self, agent: str) -> spaces.Space:
         return self._parallel.observation_space(agent)
 

@@ -5,24 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from multiwoz_env.core.state import REWARD_PARTS
 from multiwoz_env.encoding.codes import AGENT_COUNT, SYSTEM, USER
-from multiwoz_env.engine.kernels import (
-    KEEP_SIGNALS,
-    MOVE_SYSTEM,
-    MOVE_USER,
-    START,
-    STRICT_SUCCESS,
-    SUCCESS,
-    SYSTEM_DUE,
-    TERMINATED,
-    TRUNCATED,
-    USER_DUE,
-)
+from multiwoz_env.engine.arrays import REWARDS
 from multiwoz_env.engine.options import MAX_DIALOGS, check_count, check_flag
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import AGENTS, USER_AGENT
+from multiwoz_env.records.transcripts import transcripts
 
 ByAgent = dict[str, Any]
 
@@ -51,7 +40,7 @@ class BatchedEnv(Shell):
         return self._interface.action_spaces[self._interface.check_agent(agent)]
 
     def _new_observations(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.game.new_observations(USER), self.game.new_observations(SYSTEM)
+        return self.batch.new_observations(USER), self.batch.new_observations(SYSTEM)
 
     def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         user, system = self._buffers or self._new_observations()
@@ -59,7 +48,7 @@ class BatchedEnv(Shell):
         return self._interface.observations(user, system), self._activity()
 
     def _activity(self) -> ByAgent:
-        user, system = self.game.signals[:, USER_DUE : SYSTEM_DUE + 1].T.astype(np.int8, order="C")
+        user, system = (due.view(np.int8) for due in self.batch.status()[2:4])
         users_due = np.count_nonzero(user)
         self._due = [USER] if users_due == self.num_envs else [USER, SYSTEM] if users_due else [SYSTEM]
         return {agent: {"active": user if agent == USER_AGENT else system} for agent in AGENTS}
@@ -69,28 +58,27 @@ class BatchedEnv(Shell):
         if not self._due:
             raise ResetNeeded(OVER)
         for role in self._due:
-            self._interface.hold_side(self.game, role, actions)
+            self._interface.hold_side(self.batch, role, actions)
         user, system = self._buffers or self._new_observations()
-        self.game.play(MOVE_USER | MOVE_SYSTEM, user, system)
+        self.batch.step(user, system)
         if self.render_mode == "human":
             self.render()
-        signals = self.game.signals.T.copy()
-        terminated, truncated = signals[TERMINATED] > 0, signals[TRUNCATED] > 0
+        rewards, (terminated, truncated, _, _, success, strict) = self.batch.rewards(), self.batch.status()
         (ended,) = (terminated | truncated).nonzero()
         infos = {
-            "reward_parts": dict(zip(REWARD_PARTS, signals[AGENT_COUNT:], strict=False)),
+            "reward_parts": dict(zip(REWARDS[AGENT_COUNT:-1], rewards[AGENT_COUNT:], strict=False)),
             "ended": ended,
             "final_obs": self._interface.observations(user.take(ended, 0), system.take(ended, 0)),
-            "success": signals[SUCCESS][ended] > 0,
-            "strict_success": signals[STRICT_SUCCESS][ended] > 0,
+            "success": success[ended],
+            "strict_success": strict[ended],
         }
-        if self.game.recording:
-            infos["transcripts"] = list(map(self.transcript, ended.tolist()))
+        if self.batch.recording:
+            infos["transcripts"] = transcripts(self.batch, ended)
         if len(ended):
-            self.game.play(START | KEEP_SIGNALS, user, system, ended)
+            self.batch.start(user, system, ended, keep_rewards=True)
         return (
             self._interface.observations(user, system),
-            dict(zip(AGENTS, signals, strict=False)),
+            dict(zip(AGENTS, rewards, strict=False)),
             dict.fromkeys(AGENTS, terminated),
             dict.fromkeys(AGENTS, truncated),
             self._activity() | infos,

@@ -11,7 +11,8 @@ from gymnasium import spaces
 
 from multiwoz_env.core.observations import FEATURES, OBSERVATION_SIZES
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.dialogs import PACKED_DTYPES, Dialogs, numeric_array
+from multiwoz_env.engine.arrays import PACKED_DTYPES, numeric_array
+from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.options import Options, check_choice, check_flag, check_names
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.ontology import ACTS, SYSTEM_ACTS, SYSTEM_AGENTS, USER_AGENT
@@ -37,6 +38,15 @@ def bits_space(size: int) -> spaces.Box:
     return spaces.Box(0, 1, (size,), np.float32)
 
 
+class UnknownRenderMode(InputError, TypeError):
+    """Stable-Baselines3 offers every env "rgb_array", and takes it back only on a `TypeError`."""
+
+
+def check_render_mode(mode: Any) -> None:
+    if mode is not None and (not isinstance(mode, str) or mode not in RENDER_MODES):
+        raise UnknownRenderMode(*unknown("render_mode", mode, RENDER_MODES).args)
+
+
 @dataclass(frozen=True)
 class Presentation:
     """The options that change how the game looks, and not what is played."""
@@ -50,8 +60,7 @@ class Presentation:
         check_choice("action_type", self.action_type, ("multibinary", "multidiscrete", "box"))
         check_flag("pad", self.pad)
         check_flag("private_observations", self.private_observations)
-        if self.render_mode is not None:
-            check_choice("render_mode", self.render_mode, RENDER_MODES)
+        check_render_mode(self.render_mode)
 
 
 def split_options(given: dict[str, Any]) -> tuple[Options, Presentation]:
@@ -69,14 +78,14 @@ def _own_features(agent: str) -> np.ndarray:
 
 
 class Interface:
-    """For one dialog, or with `batch=(size,)` for many."""
+    """For one dialog, or with `axis=(size,)` for many."""
 
     def __init__(
-        self, agents: tuple[str, ...], presentation: Presentation, batch: tuple[int, ...] = ()
+        self, agents: tuple[str, ...], presentation: Presentation, axis: tuple[int, ...] = ()
     ) -> None:
         if presentation.private_observations and len(agents) == 1:
             raise InputError("private_observations is for envs in which the domain agents play apart")
-        self.agents, self._batch = agents, batch
+        self.agents, self._axis = agents, axis
         self._known = {*agents, WHOLE_SYSTEM} if SYSTEM_AGENTS[0] in agents else set(agents)
         self._real = presentation.action_type == "box"
         self._padded = presentation.pad and len(agents) > 1
@@ -117,22 +126,22 @@ class Interface:
         return observations
 
     def checked(self, agent: str, action: Any) -> np.ndarray:
-        """An agent's action without its padding, with a line per dialog."""
-        values = numeric_array(action, (*self._batch, self._widths[agent]), agent)
+        """An agent's action without its padding, with a batch axis."""
+        values = numeric_array(action, (*self._axis, self._widths[agent]), agent)
         if self._padded:
             values = np.ascontiguousarray(values[..., : _ACTION_COUNTS[agent]])
-        return values if self._batch else values[None]
+        return values if self._axis else values[None]
 
-    def hold(self, game: Dialogs, agent: str, action: Any) -> None:
-        """Hand one agent's action to the game. The system agents must come in their order."""
+    def hold(self, batch: Batch, agent: str, action: Any) -> None:
+        """Hand one agent's action to the batch. The system agents must come in their order."""
         values = self.checked(agent, action)
-        if not game.set_actions(role_of(agent), values, game.all_rows, _STARTS.get(agent, 0), self._real):
+        if not batch.hold(role_of(agent), values, batch.all_rows, _STARTS.get(agent, 0), self._real):
             raise InputError(
                 f"the action of {agent} must hold only {'finite numbers' if self._real else '0 and 1'}"
             )
 
-    def hold_side(self, game: Dialogs, role: int, actions: Any) -> None:
-        """Hand the actions of the side that is due to the game."""
+    def hold_side(self, batch: Batch, role: int, actions: Any) -> None:
+        """Hand the actions of the side that is due to the batch."""
         if type(actions) is not dict and not isinstance(actions, Mapping):
             raise InputError(f"actions must be a dict by agent, not {type(actions).__name__}")
         if not self._known.issuperset(actions):
@@ -142,8 +151,8 @@ class Interface:
         )
         if (
             agents is SYSTEM_AGENTS
-            and not (self._batch or self._padded)
-            and self._hold_at_once(game, actions)
+            and not (self._axis or self._padded)
+            and self._hold_at_once(batch, actions)
         ):
             return
         if agents[0] == WHOLE_SYSTEM and not actions.keys().isdisjoint(SYSTEM_AGENTS):
@@ -151,9 +160,9 @@ class Interface:
         for agent in agents:
             if agent not in actions:
                 raise InputError(f"the action of {agent} is missing, and it is due")
-            self.hold(game, agent, actions[agent])
+            self.hold(batch, agent, actions[agent])
 
-    def _hold_at_once(self, game: Dialogs, actions: Any) -> bool:
+    def _hold_at_once(self, batch: Batch, actions: Any) -> bool:
         """Eight small arrays cost less joined than one by one. In doubt, `hold` takes over and says why."""
         try:
             parts = _system_actions(actions)
@@ -164,5 +173,5 @@ class Interface:
             values.ndim == 1
             and values.dtype in PACKED_DTYPES
             and tuple(map(len, parts)) == _SYSTEM_COUNTS
-            and game.set_actions(SYSTEM, values[None], game.all_rows, 0, self._real)
+            and batch.hold(SYSTEM, values[None], batch.all_rows, 0, self._real)
         )

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils.seeding import np_random
 from pettingzoo import ParallelEnv
 
 from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.dialogs import UNOBSERVED
-from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, SYSTEM_DUE, TERMINATED, TRUNCATED, USER_DUE
-from multiwoz_env.envs.interface import RENDER_MODES
+from multiwoz_env.engine.arrays import UNOBSERVED
 from multiwoz_env.envs.shell import OVER, Shell
+from multiwoz_env.envs.single import METADATA
 from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
 
@@ -22,7 +22,7 @@ ByAgent = dict[str, Any]
 class DialogParallelEnv(Shell, ParallelEnv):
     """The user speaks, then the eight answer at once. With a partner as `user`, a step is a whole turn."""
 
-    metadata = {"name": "multiwoz_v0", "render_modes": list(RENDER_MODES), "is_parallelizable": False}  # noqa: RUF012
+    metadata = METADATA | {"name": "multiwoz_v0", "is_parallelizable": False}
 
     def __init__(self, partners: dict[str, Any], options: dict[str, Any]) -> None:
         agents = SYSTEM_AGENTS if partners else AGENTS
@@ -33,7 +33,14 @@ class DialogParallelEnv(Shell, ParallelEnv):
         self.action_spaces = self._interface.action_spaces
         self._user_plays = not partners
         self._flags = (dict.fromkeys(agents, False), dict.fromkeys(agents, True))
-        self._due = USER
+        self._due, self._verdict = USER, {"success": 0, "strict_success": 0}
+        self._np_random: np.random.Generator | None = None
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """For wrappers; the dialogs have generators of their own."""
+        self._np_random = self._np_random or np_random()[0]
+        return self._np_random
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[self._interface.check_agent(agent)]
@@ -43,7 +50,7 @@ class DialogParallelEnv(Shell, ParallelEnv):
 
     def check_action(self, agent: str, action: Any) -> None:
         """Raise `InputError` unless `step` would take this action."""
-        self._interface.hold(self.game, agent, action)
+        self._interface.hold(self.batch, agent, action)
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -52,16 +59,22 @@ class DialogParallelEnv(Shell, ParallelEnv):
         system = np.empty(_SYSTEM_SHAPE, np.float32)
         self._start(seed, options, user, system)
         self.agents = self.possible_agents[:]
+        if seed is not None:
+            self._np_random, self._verdict = np_random(int(seed))[0], dict.fromkeys(self._verdict, 0)
         observations, _, _, _, infos = self._results(user, system)
+        # SuperSuit writes these over the last step's, and TorchRL needs the keys, so the verdict is carried.
+        for info in infos.values():
+            info |= self._verdict
+        self._verdict = dict.fromkeys(self._verdict, 0)
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
             raise ResetNeeded(OVER)
-        self._interface.hold_side(self.game, self._due, actions)
+        self._interface.hold_side(self.batch, self._due, actions)
         user = np.empty(_USER_SHAPE, np.float32) if self._user_plays else UNOBSERVED
         system = np.empty(_SYSTEM_SHAPE, np.float32)
-        self.game.advance(1 << self._due, user, system)
+        self.game.step(user, system)
         if self.render_mode == "human":
             self.render()
         return self._results(user, system)
@@ -69,25 +82,26 @@ class DialogParallelEnv(Shell, ParallelEnv):
     def _results(
         self, user: np.ndarray, system: np.ndarray
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        signals = self.game.signals.tolist()[0]
-        terminated, truncated = signals[TERMINATED] > 0, signals[TRUNCATED] > 0
+        *paid, terminated, truncated, user_due, system_due, success, strict = self.batch.result()
+        self._due = SYSTEM if system_due else USER
+        info = {"active": self._due, "success": int(success), "strict_success": int(strict)}
         if terminated or truncated:
-            self.agents = []
-        self._due = SYSTEM if signals[SYSTEM_DUE] else USER
-        info = {
-            "active": self._due,
-            "success": int(signals[SUCCESS]),
-            "strict_success": int(signals[STRICT_SUCCESS]),
-        }
+            self.agents, self._verdict = [], {name: info[name] for name in self._verdict}
         infos = {agent: info.copy() for agent in self.possible_agents}
         if self._user_plays:
-            infos[USER_AGENT]["active"] = int(signals[USER_DUE])
+            infos[USER_AGENT]["active"] = int(user_due)
             observations = self._interface.observations(user[0], system[0])
-            rewards = dict(zip(AGENTS, signals))  # noqa: B905 (the rewards come first)
+            rewards = dict(zip(AGENTS, paid))  # noqa: B905 (the agents come first)
         else:
             observations = self._interface.observations(None, system[0])
-            rewards = dict(zip(SYSTEM_AGENTS, signals[1:]))  # noqa: B905
-        return observations, rewards, self._flags[terminated].copy(), self._flags[truncated].copy(), infos
+            rewards = dict(zip(SYSTEM_AGENTS, paid[1:]))  # noqa: B905
+        return (
+            observations,
+            rewards,
+            self._flags[terminated > 0].copy(),
+            self._flags[truncated > 0].copy(),
+            infos,
+        )
 
 
 def parallel_env(**options: Any) -> DialogParallelEnv:

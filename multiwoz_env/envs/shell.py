@@ -7,16 +7,17 @@ import numpy as np
 
 from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.dialogs import UNOBSERVED
-from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.options import MAX_SEED, MAX_TURNS, check_choice, check_count
+from multiwoz_env.engine.arrays import UNOBSERVED
+from multiwoz_env.engine.batch import Batch, Rows
+from multiwoz_env.engine.game import Game, Starts
+from multiwoz_env.engine.options import MAX_SEED, MAX_TURNS, check_count
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.envs.interface import RENDER_MODES, Interface, bits_space, split_options
-from multiwoz_env.errors import InputError, ResetNeeded
+from multiwoz_env.envs.interface import Interface, bits_space, check_render_mode, split_options
+from multiwoz_env.errors import InputError
 from multiwoz_env.records.rendering import describe
-from multiwoz_env.records.transcripts import transcript
+from multiwoz_env.records.transcripts import transcripts
 
 OVER = "no dialog is running: call reset() first"
 
@@ -25,6 +26,10 @@ class Shell:
     """Mixed into each env. `size` is None for a single dialog, whose arrays have no batch axis."""
 
     render_mode: str | None
+    batch: Batch
+    _single = True
+    _partner_roles: tuple[str, ...]
+    _printed = (0, 0)  # a dialog's serial number, and how many of its blocks
 
     def _set_up(
         self,
@@ -44,9 +49,9 @@ class Shell:
         self.render_mode = presentation.render_mode
         record = settings.pop("record", False) or size is None or self.render_mode is not None
         self.game = Game(1 if size is None else size, rules, **policies, record=record, **settings)
+        self.batch, self._partner_roles = self.game.batch, tuple(partners)
         self._interface = Interface(agents, presentation, () if size is None else (size,))
         self._single = size is None
-        self._printed = (self.game.dialog_id(0), 0)
         self.state_space = bits_space(sum(OBSERVATION_SIZES))
         self.max_cycles = max_cycles
 
@@ -57,85 +62,81 @@ class Shell:
 
     @max_cycles.setter
     def max_cycles(self, steps: int | None) -> None:
-        utterances = 0
+        utterances = None
         if steps is not None:
             check_count("max_cycles", steps, 1 << 62)
-            user, system = self.game.partners
             # With a partner a step is two utterances, and a partner user has spoken once before the first.
-            utterances = min(steps, 2 * MAX_TURNS) * (1 if user is system is None else 2) + (user is not None)
-        self.game.set_rules(max_utterances=utterances)
+            roles = self._partner_roles
+            utterances = min(steps, 2 * MAX_TURNS) * (1 + len(roles)) + ("user" in roles)
+        self.batch.truncate_after(utterances)
         self._max_cycles = steps
+
+    def _starts(self, seed: Any, options: Mapping[str, Any] | None, rows: Rows = None) -> Starts:
+        """What the arguments of `reset` ask for. In a list of goals, None stands for one of the env's own."""
+        if self._single and seed is not None:
+            check_count("seed", seed, MAX_SEED, lowest=0)
+        if options is not None and not isinstance(options, Mapping):
+            raise InputError(f"options must be a dict, not {type(options).__name__}")
+        if options and rows is None and "reset_mask" in options:
+            raise InputError("reset_mask is for Gymnasium's vector envs")
+        if not options or (goal := options.get("goal")) is None:
+            return [(rows, None)]
+        rows, world = self.batch.all_rows if rows is None else rows, self.batch.world
+        if self._single or not isinstance(goal, list | tuple):
+            return [(rows, encode_goals([("goal", goal)], world).repeated(len(rows)))]
+        if len(goal) != len(rows):
+            raise InputError(f"expected one goal or {len(rows)}, not {len(goal)}")
+        given = np.array([each is not None for each in goal], bool)
+        goals = [(f"goal {number}", each) for number, each in enumerate(goal, 1) if each is not None]
+        return [(rows[given], encode_goals(goals, world)), (rows[~given], None)]
 
     def _start(
         self,
         seed: Any,
         options: Mapping[str, Any] | None,
-        user_observations: np.ndarray = UNOBSERVED,
-        system_observations: np.ndarray = UNOBSERVED,
-        rows: np.ndarray | None = None,
+        user: np.ndarray = UNOBSERVED,
+        system: np.ndarray = UNOBSERVED,
+        rows: Rows = None,
     ) -> None:
-        goals = None
-        if options is not None:
-            if not isinstance(options, Mapping):
-                raise InputError(f"options must be a dict, not {type(options).__name__}")
-            if rows is None and "reset_mask" in options:
-                raise InputError("reset_mask is for Gymnasium's vector envs")
-            goals = self._given_goals(options.get("goal"), self.game.size if rows is None else len(rows))
-        if seed is not None and rows is not None:
-            raise InputError("a seed restarts every dialog, so it does not go with reset_mask")
-        if self._single and seed is not None:
-            check_count("seed", seed, MAX_SEED, lowest=0)
-        self.game.restart(seed, user_observations, system_observations, rows, goals)
+        self.game.start(user, system, self._starts(seed, options, rows), seed, rows)
         if self.render_mode == "human":
             self.render()
 
-    def _given_goals(self, goal: Any, count: int) -> Any:
-        if goal is None:
-            return None
-        if self._single or not isinstance(goal, list | tuple):
-            return encode_goals([("goal", goal)], self.game.world).repeated(count)
-        if len(goal) != count:
-            raise InputError(f"expected one goal or {count}, not {len(goal)}")
-        return encode_goals(
-            [(f"goal {number}", each) for number, each in enumerate(goal, 1)], self.game.world
-        )
+    def _row(self, index: int) -> np.ndarray:
+        check_count("the dialog's index", index, self.batch.size - 1, lowest=0)
+        self.batch.dialog(index)  # raises before the first reset
+        return np.array([index])
 
-    def _row(self, index: int) -> int:
-        check_count("the dialog's index", index, self.game.size - 1, lowest=0)
-        if not self.game.records["episode"][index]:
-            raise ResetNeeded(OVER)
-        return index
-
-    def _recorded_row(self, index: int) -> int:
-        if not self.game.recording:
+    def _recorded_row(self, index: int) -> np.ndarray:
+        if not self.batch.recording:
             raise InputError("this batch keeps no transcripts; make it with record=True")
         return self._row(index)
 
     def state(self) -> np.ndarray:
         """The user's observation and the system's, joined."""
         self._row(0)
-        state = np.hstack([self.game.observe(USER), self.game.observe(SYSTEM)])
+        state = np.hstack([self.batch.observe(USER), self.batch.observe(SYSTEM)])
         return state[0] if self._single else state
 
     def transcript(self, index: int = 0) -> dict[str, Any]:
         """The dialog so far. A batch keeps transcripts only if it was made with `record=True`."""
-        return transcript(self.game, self._recorded_row(index))
+        return transcripts(self.batch, self._recorded_row(index))[0]
 
     def score(self, index: int = 0) -> dict[str, Any]:
         """Both kinds of score, as if the dialog ended now."""
-        return dialog_scores(self.game.counts(np.array([self._row(index)])))[0]
+        return dialog_scores(self.batch.counts(self._row(index)))[0]
 
     def render(self, mode: str | None = None) -> Any:
         """The dialog (of a batch, the first) as text: returned if "ansi", printed as it grows if "human"."""
         if (mode or self.render_mode) is None:
             return None
-        check_choice("render mode", mode or self.render_mode, RENDER_MODES)
+        check_render_mode(mode)
         self._recorded_row(0)
         if (mode or self.render_mode) == "ansi":
-            return "\n".join(describe(self.game, 0))
-        dialog = self.game.dialog_id(0)
+            return "\n".join(describe(self.batch, 0))
+        dialog = self.batch.dialog(0).serial
         printed = self._printed[1] if self._printed[0] == dialog else 0
-        blocks = describe(self.game, 0, printed)
+        blocks = describe(self.batch, 0, printed)
         for block in blocks:
             print(block)
         self._printed = (dialog, printed + len(blocks))

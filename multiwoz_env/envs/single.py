@@ -6,17 +6,23 @@ import gymnasium
 import numpy as np
 
 from multiwoz_env.core.observations import OBSERVATION_SIZES
-from multiwoz_env.core.state import SYSTEM_PAY
-from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.dialogs import UNOBSERVED
-from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
+from multiwoz_env.engine.arrays import REWARDS, UNOBSERVED
 from multiwoz_env.envs.interface import RENDER_MODES, WHOLE_SYSTEM
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import USER_AGENT
+from multiwoz_env.versions import RULES_VERSION
 
-METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 1}
+METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 1, "rules_version": RULES_VERSION}
+
+
+def verdicts(judge: str, success: Any, strict: Any) -> dict[str, Any]:
+    return {
+        "is_success": success if judge == "paper" else strict,
+        "success": success,
+        "strict_success": strict,
+    }
 
 
 class OneSided(Shell):
@@ -25,23 +31,15 @@ class OneSided(Shell):
     role: int
 
     def _take_side(self, size: int | None, options: dict[str, Any]) -> None:
+        options = dict(options)
         if self.role == SYSTEM:
-            options = {"gated": False, "reward": "team"} | options
-            self._agent, self._pay, partners = (
-                WHOLE_SYSTEM,
-                SYSTEM_PAY,
-                {"user": options.pop("user", "agenda")},
-            )
+            self._agent, partners = WHOLE_SYSTEM, {"user": options.pop("user", "agenda")}
+            options.setdefault("reward", "team")
         else:
-            options = dict(options)
-            self._agent, self._pay, partners = (
-                USER_AGENT,
-                codes.USER_AGENT,
-                {"system": options.pop("system", "rule")},
-            )
+            self._agent, partners = USER_AGENT, {"system": options.pop("system", "rule")}
         self._set_up((self._agent,), size, options, partners)
-        self._verdict = SUCCESS if self.game.options.judge == "paper" else STRICT_SUCCESS
-        self._shape = (self.game.size, OBSERVATION_SIZES[self.role])
+        self._reward = REWARDS.index(self._agent)
+        self._shape = (self.batch.size, OBSERVATION_SIZES[self.role])
 
     def _both_sides(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (observations, UNOBSERVED) if self.role == USER else (UNOBSERVED, observations)
@@ -66,29 +64,24 @@ class _SingleEnv(OneSided, gymnasium.Env):
         self._start(seed, options, *self._both_sides(observations))
         super().reset(seed=None if seed is None else int(seed))
         self._running = True
-        return observations[0], {"is_success": False, "success": False, "strict_success": False}
+        return observations[0], verdicts("strict", False, False)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise ResetNeeded(OVER)
-        self._interface.hold(self.game, self._agent, action)
+        self._interface.hold(self.batch, self._agent, action)
         observations = np.empty(self._shape, np.float32)
-        self.game.advance(1 << self.role, *self._both_sides(observations))
-        signals = self.game.signals.tolist()[0]
-        terminated, truncated = signals[TERMINATED] > 0, signals[TRUNCATED] > 0
+        self.game.step(*self._both_sides(observations))
+        *rewards, terminated, truncated, _, _, success, strict = self.batch.result()
         self._running = not (terminated or truncated)
         if self.render_mode == "human":
             self.render()
-        info = {
-            "is_success": signals[self._verdict] > 0,
-            "success": signals[SUCCESS] > 0,
-            "strict_success": signals[STRICT_SUCCESS] > 0,
-        }
-        return observations[0], signals[self._pay], terminated, truncated, info
+        info = verdicts(self.batch.options.judge, success > 0, strict > 0)
+        return observations[0], rewards[self._reward], terminated > 0, truncated > 0, info
 
 
 class SystemEnv(_SingleEnv):
-    """`MultiWOZ/System-v0`: the whole system; by default ungated, on team reward, against the agenda."""
+    """`MultiWOZ/System-v0`: the whole system; by default on team reward, against the agenda user."""
 
     role = SYSTEM
 

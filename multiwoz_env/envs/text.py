@@ -4,18 +4,26 @@ import string
 from typing import Any
 
 import gymnasium
+from gymnasium.vector.utils import create_shared_memory
 
-from multiwoz_env.core.state import SYSTEM_PAY
 from multiwoz_env.database import Row
-from multiwoz_env.engine.kernels import STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
-from multiwoz_env.engine.options import Options, check_choice
-from multiwoz_env.envs.interface import RENDER_MODES
+from multiwoz_env.engine.options import Options
+from multiwoz_env.envs.interface import check_render_mode
 from multiwoz_env.envs.shell import OVER, Shell
-from multiwoz_env.envs.single import METADATA
+from multiwoz_env.envs.single import METADATA, verdicts
 from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.text_game.game import TextGame, TextUser
 from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH, checked_text
-from multiwoz_env.text_game.tools import Desk
+from multiwoz_env.text_game.tools import Tools
+
+
+class Utterances(gymnasium.spaces.Text):
+    """Gymnasium reads text from shared memory only once, and would repeat that for ever."""
+
+
+@create_shared_memory.register(Utterances)
+def _refuse_shared_memory(*_: Any, **__: Any) -> Any:
+    raise gymnasium.error.CustomSpaceError("text needs vector_kwargs={'shared_memory': False}")
 
 
 class TextEnv(Shell, gymnasium.Env):
@@ -25,7 +33,7 @@ class TextEnv(Shell, gymnasium.Env):
     """
 
     metadata = METADATA
-    game: TextGame
+    _partner_roles = ("user",)
 
     def __init__(
         self,
@@ -36,45 +44,46 @@ class TextEnv(Shell, gymnasium.Env):
         **options: Any,
     ) -> None:
         rules = Options.of(**{"reward": "team"} | options)
-        if render_mode is not None:
-            check_choice("render_mode", render_mode, RENDER_MODES)
-        self.game = TextGame(1, rules, TextUser.of(user, user_templates, rules.track))
+        check_render_mode(render_mode)
+        self._text_game = TextGame(1, rules, TextUser.of(user, user_templates, rules.track))
+        self.batch, self._tools = self._text_game.batch, Tools(self._text_game.batch)
         self.render_mode, self.max_cycles = render_mode, max_cycles
-        self._single, self._printed = True, (self.game.dialog_id(0), 0)
-        self._desk = Desk(self.game)
-        values = (value for rows in self.game.world.tables.values() for row in rows for value in row.values())
+        values = (
+            value for rows in self.batch.world.tables.values() for row in rows for value in row.values()
+        )
         letters = "".join(sorted(set(string.printable + "".join(values))))
-        self.observation_space = gymnasium.spaces.Text(MAX_TEXT_LENGTH, min_length=0, charset=letters)
-        self.action_space = gymnasium.spaces.Text(MAX_TEXT_LENGTH, min_length=0, charset=letters)
+        self.observation_space = Utterances(MAX_TEXT_LENGTH, min_length=0, charset=letters)
+        self.action_space = Utterances(MAX_TEXT_LENGTH, min_length=0, charset=letters)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict]:
-        self._start(seed, options)
+        ((rows, goals),) = self._starts(seed, options)
+        self.batch.seed(seed)
+        self._text_game.start(rows, goals)
         super().reset(seed=None if seed is None else int(seed))
-        return self.game.texts[0][-1], self._info()
+        observation, *_, info = self._results()
+        return observation, info
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """The observation is the user's next turn, which is empty if the dialog was cut short."""
-        if not self.game.records["running"][0]:
+        if not self.batch.dialog(0).running:
             raise ResetNeeded(OVER)
-        self.game.reply(self.game.all_rows, [checked_text(action, "the action")])
+        self._text_game.reply(self.batch.all_rows, [checked_text(action, "the action")])
+        return self._results()
+
+    def _results(self) -> tuple[str, float, bool, bool, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        texts, signals = self.game.texts[0], self.game.signals.tolist()[0]
-        observation = texts[-1] if len(texts) % 2 else ""
-        return observation, signals[SYSTEM_PAY], signals[TERMINATED] > 0, signals[TRUNCATED] > 0, self._info()
-
-    def _info(self) -> dict[str, Any]:
-        success, strict = (self.game.signals[0, [SUCCESS, STRICT_SUCCESS]] > 0).tolist()
-        verdict = success if self.game.options.judge == "paper" else strict
-        return {"is_success": verdict, "success": success, "strict_success": strict}
+        *_, reward, terminated, truncated, _, _, success, strict = self.batch.result()
+        texts, info = self.batch.dialog(0).texts, verdicts(self.batch.options.judge, success > 0, strict > 0)
+        return texts[-1] if len(texts) % 2 else "", reward, terminated > 0, truncated > 0, info
 
     def search(self, domain: str, /, **constraints: Any) -> list[Row]:
-        """The database: see `Desk.search`."""
-        return self._desk.search(domain, **constraints)
+        """The database: see `Tools.search`."""
+        return self._tools.search(domain, **constraints)
 
     def book(self, domain: str, /, **booking: Any) -> dict[str, Any]:
-        """The booking service: see `Desk.book`."""
-        return self._desk.book(domain, **booking)
+        """The booking service: see `Tools.book`."""
+        return self._tools.book(domain, **booking)
 
 
 def text_env(**options: Any) -> TextEnv:

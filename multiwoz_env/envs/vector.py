@@ -6,14 +6,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from multiwoz_env.core.state import PAYMENT_COUNT, REWARD_PARTS
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.kernels import START, START_ENDED, STRICT_SUCCESS, SUCCESS, TERMINATED, TRUNCATED
+from multiwoz_env.engine.arrays import REWARDS
 from multiwoz_env.engine.options import MAX_DIALOGS, check_choice, check_count, check_flag
 from multiwoz_env.envs.shell import OVER
-from multiwoz_env.envs.single import METADATA, OneSided
+from multiwoz_env.envs.single import METADATA, OneSided, verdicts
 from multiwoz_env.errors import InputError, ResetNeeded
-from multiwoz_env.ontology import AGENTS
+from multiwoz_env.records.rendering import describe
 
 _MODES = tuple(mode.value for mode in AutoresetMode)
 
@@ -28,8 +27,12 @@ class _DialogVectorEnv(OneSided, VectorEnv):
         num_envs: int = 1,
         copy: bool = True,
         autoreset_mode: Any = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
+        if max_episode_steps is not None:
+            check_count("max_episode_steps", max_episode_steps, 1 << 62)
+            options["max_cycles"] = min(options.get("max_cycles") or max_episode_steps, max_episode_steps)
         check_count("num_envs", num_envs, MAX_DIALOGS)
         check_flag("copy", copy)
         check_choice("autoreset_mode", getattr(autoreset_mode, "value", autoreset_mode), _MODES)
@@ -56,33 +59,31 @@ class _DialogVectorEnv(OneSided, VectorEnv):
             if np.shape(options["reset_mask"]) != (self.num_envs,) or not self._started:
                 raise InputError(f"reset_mask needs {self.num_envs} flags, and a full reset before it")
             rows = np.flatnonzero(options["reset_mask"])
-            observations[:] = self.game.observe(self.role)
+            observations[:] = self.batch.observe(self.role)
         self._start(seed, options, *self._both_sides(observations), rows)
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._started = True
-        return observations, self._infos(np.zeros(self.num_envs, bool))
+        return observations, self._infos(*self.batch.status()[-2:], np.zeros(self.num_envs, bool))
 
-    def _infos(self, ended: np.ndarray) -> dict[str, Any]:
-        success, strict = self.game.signals[:, SUCCESS] > 0, self.game.signals[:, STRICT_SUCCESS] > 0
-        verdicts = {
-            "is_success": success if self._verdict == SUCCESS else strict,
-            "success": success,
-            "strict_success": strict,
-        }
-        return verdicts | {"_is_success": ended, "_success": ended, "_strict_success": ended}
+    def _infos(self, success: np.ndarray, strict: np.ndarray, ended: np.ndarray) -> dict[str, Any]:
+        masks = {"_is_success": ended, "_success": ended, "_strict_success": ended}
+        return verdicts(self.batch.options.judge, success, strict) | masks
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if not self._started:
             raise ResetNeeded(OVER)
-        if self.autoreset_mode is AutoresetMode.DISABLED and not self.game.records["running"].all():
+        if (
+            self.autoreset_mode is AutoresetMode.DISABLED
+            and len(self.batch.rows_due(self.role)) < self.num_envs
+        ):
             raise ResetNeeded("a dialog is over: restart it with reset(options={'reset_mask': ...})")
-        self._interface.hold(self.game, self._agent, actions)
-        observations, signals = self._observations(), self.game.signals
-        self.game.advance(1 << self.role | START_ENDED, *self._both_sides(observations))
-        rewards = signals[:, self._pay].copy()
-        terminated, truncated = signals[:, TERMINATED] > 0, signals[:, TRUNCATED] > 0
+        self._interface.hold(self.batch, self._agent, actions)
+        observations = self._observations()
+        self.game.step(*self._both_sides(observations), True)  # and restart those that had ended
+        rewards = self.batch.rewards(self._reward)
+        terminated, truncated, _, _, success, strict = self.batch.status()
         ended = terminated | truncated
-        infos = self._infos(ended)
+        infos = self._infos(success, strict, ended)
         if self.render_mode == "human":
             self.render()
         if self._same_step and len(rows := np.flatnonzero(ended)):
@@ -95,18 +96,17 @@ class _DialogVectorEnv(OneSided, VectorEnv):
                 "final_info": dict(infos),
                 "_final_info": ended,
             }
-            paid = signals[rows, :PAYMENT_COUNT]
-            self.game.advance(START, *self._both_sides(observations), rows)
-            signals[rows, :PAYMENT_COUNT] = paid  # for `all_rewards`
+            self.game.start(*self._both_sides(observations), [(rows, None)], keep_rewards=True)
         return observations, rewards, terminated, truncated, infos
 
     def all_rewards(self) -> dict[str, np.ndarray]:
         """What the last step paid each of the nine agents, the partner too, and each reward part."""
-        return dict(zip((*AGENTS, *REWARD_PARTS), self.game.signals.T.copy(), strict=False))
+        return dict(zip(REWARDS[:-1], self.batch.rewards(), strict=False))
 
     def render(self, mode: str | None = None) -> Any:
-        text = super().render(mode)
-        return None if text is None else (text,)
+        """With "ansi", a text for each dialog. "human" prints the first."""
+        first = super().render(mode)
+        return first and (first, *("\n".join(describe(self.batch, row)) for row in range(1, self.num_envs)))
 
     def close(self, **options: Any) -> None:
         VectorEnv.close(self, **options)

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.core.scores import DOMAINS
+from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_SEED, Options, check_count
 from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_policy
-from multiwoz_env.engine.scores import failure_counts, pooled_scores
+from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.files import PathLike, record_writer
-from multiwoz_env.records.transcripts import transcript
+from multiwoz_env.records.transcripts import transcripts
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
 
 RESULT_FORMAT = 0
@@ -36,7 +35,7 @@ def name_of(spec: Any) -> str:
 
 @dataclass(frozen=True)
 class Trial:
-    """What is to be played. A dialog's goal and luck depend on the seed and its number alone."""
+    """What is to be played. A dialog's goal and random draws depend on the seed and its number alone."""
 
     options: Options
     world: World
@@ -56,12 +55,19 @@ class Trial:
         name = os.fspath(goals) if isinstance(goals, str | os.PathLike) else "given"
         return cls(options, world, suite, name, int(dialogs or len(suite) or GENERATED_DIALOGS), int(seed))
 
-    def batches(self, game: Game) -> Iterator[tuple[np.ndarray, Suite | None]]:
-        """Seed `game` for each batch in turn, and give the rows and goals to start it with."""
-        for first in range(0, self.dialogs, game.size):
-            rows = game.all_rows[: self.dialogs - first]
-            game.seed(self.seed, first)
+    def batches(self, batch: Batch) -> Iterator[tuple[np.ndarray, Suite | None]]:
+        """Seed `batch` for each part in turn, and give the rows and goals to start it with."""
+        for first in range(0, self.dialogs, batch.size):
+            rows = batch.all_rows[: self.dialogs - first]
+            batch.seed(self.seed, first)
             yield rows, self.suite.part(first, first + len(rows)) if len(self.suite) else None
+
+    def play_one(self, user: Any, system: Any, number: int) -> Batch:
+        """The dialog of this number, from 0, as `play` has it."""
+        game = Game(1, self.options, user, system, record=True, world=self.world)
+        game.batch.seed(self.seed, number)
+        game.start(starts=[(None, self.suite.part(number, number + 1) if len(self.suite) else None)])
+        return game.batch
 
     def play(self, user: Any, system: Any, record: bool = False) -> Iterator[tuple[Game, np.ndarray]]:
         """Each finished batch and its rows. The policies come from `load_policy`."""
@@ -71,8 +77,8 @@ class Trial:
         if isinstance(user, Speakers) or isinstance(system, Speakers):
             size = 1  # so that the caller's own object plays every dialog
         game = Game(min(size, self.dialogs), self.options, user, system, record=record, world=self.world)
-        for rows, goals in self.batches(game):
-            game.advance(START, rows=rows, goals=goals)
+        for rows, goals in self.batches(game.batch):
+            game.start(starts=[(rows, goals)])
             yield game, rows
 
     def description(self) -> dict[str, Any]:
@@ -92,7 +98,7 @@ class Trial:
 
 def summary(counts: np.ndarray) -> dict[str, Any]:
     """Pooled scores: overall, and by the number of domains in the goal."""
-    domains = counts[:, DOMAINS].astype(int)
+    domains = column(counts, "domains").astype(int)
     sizes = np.flatnonzero(np.bincount(domains)).tolist()
     return {
         "overall": pooled_scores(counts),
@@ -124,10 +130,10 @@ def evaluate(
     with ExitStack() as stack:
         write = None if save is None else stack.enter_context(record_writer(save))
         for game, rows in trial.play(*players, record=write is not None):
-            counts.append(game.counts(rows))
+            counts.append(game.batch.counts(rows))
             if write:
-                for row in rows.tolist():
-                    write(transcript(game, row))
+                for transcript in transcripts(game.batch, rows):
+                    write(transcript)
     names = {"user": name_of(user), "system": name_of(system)}
     goals_played = {"goals": "the user's own", "goals_digest": None} if game.plays_own_goals else {}
     gating = {"gated": False} if isinstance(players[1], Speakers) else {}  # its acts enter past the gate

@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 from tabulate import tabulate
 
-from multiwoz_env.core.scores import FAILURES
 from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.engine.scores import CAUSES
 from multiwoz_env.evaluation.leaderboard import Leaderboard
 from multiwoz_env.evaluation.leaderboard.ranking import SIGNIFICANCE
 from multiwoz_env.files import PathLike, write_json, write_text
@@ -148,7 +148,7 @@ def html_page(board: Leaderboard) -> str:
         samples=board.samples,
         sides=_SIDES,
         columns=_COLUMNS,
-        causes=FAILURES[1:],
+        causes=CAUSES,
         significance=SIGNIFICANCE,
     )
 

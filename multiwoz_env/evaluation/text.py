@@ -9,18 +9,17 @@ import numpy as np
 from tabulate import tabulate
 from tqdm import tqdm
 
-from multiwoz_env.core.scores import DOMAINS
-from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import Speakers, gating_of, load_policy
+from multiwoz_env.engine.scores import column
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial, name_of, summary
 from multiwoz_env.files import PathLike, record_writer
-from multiwoz_env.plugins import load_optional
-from multiwoz_env.records.transcripts import transcript
-from multiwoz_env.text_game.game import TEXT_VERSION, Pipeline, TextGame, TextUser
+from multiwoz_env.records.transcripts import transcripts
+from multiwoz_env.text_game.game import Pipeline, TextGame, TextUser, load_nlu
 from multiwoz_env.text_game.listener import checked_text
-from multiwoz_env.text_game.tools import Desk
+from multiwoz_env.text_game.tools import Tools
+from multiwoz_env.versions import TEXT_VERSION
 
 DEFAULT_SYSTEM = "hceds"
 STEP_REWARD, SUCCESS_REWARD, FAILURE_REWARD = -1, 80, -40
@@ -42,7 +41,7 @@ def load_text_system(spec: Any, nlu: PathLike | None, track: str) -> Pipeline | 
     policy = Pipeline.policy if isinstance(spec, str) and spec == DEFAULT_SYSTEM else spec
     system = spec if isinstance(spec, Pipeline) else load_policy(policy, "system", track)
     if not isinstance(system, Pipeline | Speakers):
-        return Pipeline(load_optional("multiwoz_baselines.nlu:load_nlu", "text")(nlu or "hcenlu"), system)
+        return Pipeline(load_nlu(nlu or "hcenlu"), system)
     if nlu is not None:
         raise InputError("this system reads text itself, so it takes no nlu")
     return system
@@ -51,20 +50,20 @@ def load_text_system(spec: Any, nlu: PathLike | None, track: str) -> Pipeline | 
 def _play_pipeline(trial: Trial, user: TextUser, system: Pipeline) -> Iterator[tuple[TextGame, np.ndarray]]:
     size = min(trial.dialogs, _RECORDED_TURNS // trial.options.max_turns, _BATCH)
     game = TextGame(size, trial.options, user, system, trial.world)
-    for rows, goals in trial.batches(game):
-        game.advance(START, rows=rows, goals=goals)
+    for rows, goals in trial.batches(game.batch):
+        game.start(rows, goals)
         yield game, rows
 
 
 def _play_object(trial: Trial, user: TextUser, system: Any) -> Iterator[tuple[TextGame, np.ndarray]]:
     game = TextGame(1, trial.options, user, world=trial.world)
     if hasattr(system, "connect"):
-        system.connect(Desk(game))
-    for rows, goals in trial.batches(game):
-        game.advance(START, rows=rows, goals=goals)
+        system.connect(Tools(game.batch))
+    for rows, goals in trial.batches(game.batch):
+        game.start(rows, goals)
         system.reset()
-        while game.records["running"][0]:
-            reply = system.respond(game.texts[0][-1])
+        while (dialog := game.batch.dialog(0)).running:
+            reply = system.respond(dialog.texts[-1])
             game.reply(rows, [checked_text(reply, f"the reply of {type(system).__name__}.respond")])
         yield game, rows
 
@@ -110,8 +109,8 @@ def evaluate_text(
     """As `evaluate`, in English. Every score counts what the user understood; `dstc8` holds DSTC8's columns.
 
     `system` is "hceds"; or an act-level policy, which plays between HCEDS's NLU (or `nlu`) and its NLG; or a
-    `Pipeline`; or an object with `reset()` and `respond(text) -> text`. If that object has `connect(desk)`,
-    it is first given the database and booking service, as `desk.search` and `desk.book`.
+    `Pipeline`; or an object with `reset()` and `respond(text) -> text`. If that object has `connect(tools)`,
+    it is first given the database and booking service, as `tools.search` and `tools.book`.
     """
     track = Options.of(**options).track
     trial = Trial.of(goals, dialogs, seed, **options)
@@ -129,18 +128,18 @@ def evaluate_text(
         write = None if save is None else stack.enter_context(record_writer(save))
         progress = stack.enter_context(tqdm(total=trial.dialogs, unit="dialog", leave=False, disable=None))
         for game, rows in batches:
-            batch_counts.append(game.counts(rows))
+            batch_counts.append(game.batch.counts(rows))
             batch_replies.append(game.replies(rows))
             progress.update(len(rows))
             if write:
-                for row in rows.tolist():
-                    write(transcript(game, row))
+                for transcript in transcripts(game.batch, rows):
+                    write(transcript)
 
     counts, replies = np.concatenate(batch_counts), np.concatenate(batch_replies)
     report = summary(counts)
     report["overall"]["dstc8"] = dstc8_scores(report["overall"], float(replies.mean()))
     for size, scores in report["by_domains"].items():
-        scores["dstc8"] = dstc8_scores(scores, float(replies[counts[:, DOMAINS] == int(size)].mean()))
+        scores["dstc8"] = dstc8_scores(scores, float(replies[column(counts, "domains") == int(size)].mean()))
     mined = speaker.nlg.mined
     text = {
         "text_version": TEXT_VERSION,

@@ -53,7 +53,7 @@ def _say_fields(action: np.ndarray, intent: int, fields: int) -> None:
 def _some(d: Dialog, fields: int, room: int) -> int:
     """As many of `fields` as there is room for, drawn at random."""
     for _ in range(size(fields) - max(room, 0)):
-        fields &= ~bit(any_of(d.whim, fields))
+        fields &= ~bit(any_of(d.partner_rng, fields))
     return fields
 
 
@@ -72,7 +72,7 @@ def _domain_in_hand(d: Dialog) -> int:
 
 @rule
 def _take_leave(d: Dialog, action: np.ndarray, satisfied: bool) -> None:
-    _say(action, GENERAL, THANK if satisfied and happens(d.whim, _THANKS) else BYE, NO_SLOT)
+    _say(action, GENERAL, THANK if satisfied and happens(d.partner_rng, _THANKS) else BYE, NO_SLOT)
     add_action(action, END_ACTION)
 
 
@@ -101,16 +101,18 @@ def agenda_user(d: Dialog, action: np.ndarray) -> None:
     )
 
     informs = _urgent(d, domain, fields)
-    length = max(_TURN_LENGTHS[below(d.whim, len(_TURN_LENGTHS))], min(size(informs) + 1, MAX_ACTS_PER_TURN))
+    length = max(
+        _TURN_LENGTHS[below(d.partner_rng, len(_TURN_LENGTHS))], min(size(informs) + 1, MAX_ACTS_PER_TURN)
+    )
     informs |= _some(d, user.to_say & fields & ANY_SEARCH_FIELD & ~informs, length - size(informs))
 
     requests = 0
-    if not informs & user.to_say & ANY_SEARCH_FIELD or happens(d.whim, _GOES_STRAIGHT_ON):
+    if not informs & user.to_say & ANY_SEARCH_FIELD or happens(d.partner_rng, _GOES_STRAIGHT_ON):
         requests = _some(d, user.requests & DOMAIN_FIELDS[domain], length - size(informs))
-        if has(user.bookings, domain) and (not requests or happens(d.whim, _GOES_STRAIGHT_ON)):
+        if has(user.bookings, domain) and (not requests or happens(d.partner_rng, _GOES_STRAIGHT_ON)):
             details = user.to_say & fields & ANY_DETAIL_FIELD
             informs |= _some(d, details & ~informs, length - size(informs) - size(requests))
-            if not details & ~informs and (not details or happens(d.whim, _ASKS_FOR_REFERENCE)):
+            if not details & ~informs and (not details or happens(d.partner_rng, _ASKS_FOR_REFERENCE)):
                 requests |= _some(
                     d, ANY_REF_FIELD & DOMAIN_FIELDS[domain], length - size(informs) - size(requests)
                 )

@@ -28,8 +28,8 @@ def choose_action(d: Dialog, rules: Rules, role: int, action: np.ndarray) -> Non
         agenda_user(d, action)
     elif script == RANDOM:
         for _ in range(_RANDOM_ACTS):
-            add_action(action, below(d.whim, choices))
-        if role == USER and happens(d.whim, _RANDOM_END):
+            add_action(action, below(d.partner_rng, choices))
+        if role == USER and happens(d.partner_rng, _RANDOM_END):
             add_action(action, END_ACTION)
     elif script == SAY_EVERYTHING:
         for index in range(choices):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.scores import dialog_scores
-from multiwoz_env.engine.talk import Talk
-from multiwoz_env.ontology import AGENTS, ROLES
+from multiwoz_env.ontology import USER_AGENT
 from multiwoz_env.text.nlg import Nlg
 
 _WIDTH, _INDENT = 100, 12
@@ -61,55 +61,45 @@ def format_goal(parts: dict[str, Any]) -> str:
 
 def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
     """The same acts always read the same."""
-    return _nlg().say(speaker, acts, random.Random(repr(acts)))
+    return _nlg().say(speaker, acts, random.Random(repr(list(map(tuple, acts)))))
 
 
-def _goal(talk: Talk, row: int) -> str:
-    domains = (_paragraph(f" {domain}", format_goal(parts)) for domain, parts in talk.goal(row).items())
-    return "\n".join(["Goal", *domains, ""])
+def goal_block(goal: dict[str, Any]) -> str:
+    return "\n".join(["Goal", *(_paragraph(f" {name}", format_goal(goal[name])) for name in goal), ""])
 
 
-def _utterance(talk: Talk, row: int, number: int) -> str:
-    speaker, exchange = ROLES[number % 2], talk.log[row, number]
-    said, heard = talk.acts(row, number, "said"), talk.acts(row, number, "heard")
-    text = talk.text(row, number)
-    lines = [
-        _paragraph(
-            f"{number // 2 + 1:>2} {speaker}", in_english(speaker, said) if text is None else text or "..."
-        ),
-        _paragraph("", f"[{format_acts(said)}{' end' if exchange['ended'] else ''}]"),
-    ]
-    if heard != said:
-        lines.append(_paragraph("", f"heard as [{format_acts(heard)}]"))
-    rewards = exchange["payments"][: len(AGENTS)].tolist()
-    if talk.options.reward == "team":
-        paid = [f"team {rewards[0]:+g}"] if number % 2 else []
-    else:
-        paid = [f"{agent} {reward:+g}" for agent, reward in zip(AGENTS, rewards, strict=True) if reward]
-    if paid:
-        lines.append(_paragraph("", f"reward: {', '.join(paid)}"))
-    return "\n".join(lines)
+def turn_block(number: int, turn: dict[str, Any], paid: Sequence[str] = ()) -> str:
+    """An utterance of a transcript."""
+    text = (turn["text"] or "...") if "text" in turn else in_english(turn["speaker"], turn["acts"])
+    lines = [f"[{format_acts(turn['acts'])}{' end' if turn.get('end') else ''}]"]
+    lines += [f"heard as [{format_acts(turn['heard'])}]"] if "heard" in turn else []
+    lines += [f"reward: {', '.join(paid)}"] if paid else []
+    label = f"{number // 2 + 1:>2} {turn['speaker']}"
+    return "\n".join([_paragraph(label, text), *(_paragraph("", line) for line in lines)])
 
 
-def _verdict(talk: Talk, row: int) -> str:
-    scores = dialog_scores(talk.counts(np.array([row])))[0]
+def verdict_block(scores: dict[str, Any], label: str = "Verdict") -> str:
     strict = "yes" if scores["strict_success"] else f"no ({scores['failure']})"
     figures = [f"{name} {scores[name]:.2f}" for name in ("match", "inform_f1") if scores[name] is not None]
     parts = [f"strict_success {strict}", f"success {'yes' if scores['success'] else 'no'}", *figures]
-    return _paragraph(
-        "Truncated" if talk.records["truncated"][row] else "Verdict",
-        ", ".join([*parts, f"turns {scores['turns']}"]),
-    )
+    return "\n" + _paragraph(label, ", ".join([*parts, f"turns {scores['turns']}"]))
 
 
-def describe(talk: Talk, row: int, skip: int = 0) -> list[str]:
+def describe(batch: Batch, row: int, skip: int = 0) -> list[str]:
     """A block of text for the goal, one for each utterance so far, and one for the verdict at the end.
 
     The first `skip` blocks are left out.
     """
-    utterances = int(talk.records["utterances"][row])
-    blocks = [] if skip else [_goal(talk, row)]
-    blocks += [_utterance(talk, row, number) for number in range(max(skip - 1, 0), utterances)]
-    if not talk.records["running"][row] and skip <= utterances + 1:
-        blocks.append("\n" + _verdict(talk, row))
+    dialog = batch.dialog(row)
+    blocks = [] if skip else [goal_block(dialog.goal())]
+    for number in range(max(skip - 1, 0), dialog.utterances):
+        rewards = dialog.rewards(number)
+        if batch.options.reward == "team":
+            paid = [f"team {rewards[USER_AGENT]:+g}"] if number % 2 else []
+        else:
+            paid = [f"{agent} {reward:+g}" for agent, reward in rewards.items() if reward]
+        blocks.append(turn_block(number, dialog.turn(number), paid))
+    if not dialog.running and skip <= dialog.utterances + 1:
+        (scores,) = dialog_scores(batch.counts(np.array([row])))
+        blocks.append(verdict_block(scores, "Truncated" if dialog.truncated else "Verdict"))
     return blocks

@@ -9,10 +9,10 @@ import numpy as np
 
 from multiwoz_env.core.observations import OBSERVATION_LAYOUT
 from multiwoz_env.corpus.reader import CorpusDialog
-from multiwoz_env.encoding.codes import DOMAIN_COUNT, SYSTEM, USER
+from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.encoding.goals import encode_goal
+from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import MAX_DIALOGS, MAX_TURNS, Options, check_count
 from multiwoz_env.engine.policies import load_policy
 from multiwoz_env.engine.suites import encode_goals
@@ -27,7 +27,7 @@ _AGENT_DOMAINS = [DOMAINS.index(agent.removesuffix("_0")) for agent in SYSTEM_AG
 
 @dataclass(frozen=True)
 class Pairs:
-    """What each side observed and did, as uint8 arrays with a line per turn."""
+    """What each side observed and did, as uint8 arrays with a row per turn."""
 
     dialog: np.ndarray  # which dialog the turn is from (int64)
     user_observations: np.ndarray
@@ -41,12 +41,12 @@ class Pairs:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def _play_turn(game: Game, rows: np.ndarray, first_dialog: int, utter: Any) -> Pairs:
+def _play_turn(batch: Batch, rows: np.ndarray, first_dialog: int, utter: Any) -> Pairs:
     """Play one turn with `utter(role)`. The actions are read back from what each side then observes."""
-    user_observations = game.observe(USER, rows)
+    user_observations = batch.observe(USER, rows)
     utter(USER)
-    system_observations = game.observe(SYSTEM, rows)
-    domains = game.records["system"]["involved"][rows, None] >> np.arange(DOMAIN_COUNT) & 1
+    system_observations = batch.observe(SYSTEM, rows)
+    domains = batch.involved(rows)
     utter(SYSTEM)
     layout = OBSERVATION_LAYOUT["system"]
     arrays = (
@@ -55,7 +55,7 @@ def _play_turn(game: Game, rows: np.ndarray, first_dialog: int, utter: Any) -> P
             [system_observations[:, layout["user_acts"]], system_observations[:, layout["user_ended"]]]
         ),
         system_observations,
-        game.observe(SYSTEM, rows)[:, layout["system_acts"]],
+        batch.observe(SYSTEM, rows)[:, layout["system_acts"]],
         np.hstack([np.ones((len(rows), 1)), domains[:, _AGENT_DOMAINS]]),
     )
     return Pairs(rows + first_dialog, *(array.astype(np.uint8) for array in arrays))
@@ -102,29 +102,31 @@ def replay_corpus(dialogs: Sequence[CorpusDialog], database: PathLike | None = N
     kept = _replayable(dialogs, world)
     parts = []
     for first in range(0, len(kept), _BATCH):
-        batch = kept[first : first + _BATCH]
-        game = Game(len(batch), Options(max_turns=MAX_TURNS), world=world)
-        game.set_rules(replay=True)
-        game.seed(0, first)
-        game.play(
-            START, goals=encode_goals([(dialog.id, goal) for dialog, goal in batch], world, playable=False)
-        )
-        lengths = np.array([len(dialog.turns) // 2 for dialog, _ in batch])
+        some = kept[first : first + _BATCH]
+        batch = Batch(len(some), Options(max_turns=MAX_TURNS), corpus=True, world=world)
+        batch.seed(0, first)
+        batch.start(goals=encode_goals([(dialog.id, goal) for dialog, goal in some], world, playable=False))
+        lengths = np.array([len(dialog.turns) // 2 for dialog, _ in some])
         for turn in range(lengths.max()):
             rows = np.flatnonzero(lengths > turn)
-            spoken = [[batch[row][0].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
+            spoken = [[some[row][0].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
             last = lengths[rows] == turn + 1
-            parts.append(_play_turn(game, rows, first, lambda role: game.say(rows, spoken[role], last)))  # noqa: B023
+            parts.append(_play_turn(batch, rows, first, lambda role: batch.say(rows, spoken[role], last)))  # noqa: B023
     return Pairs.joined(parts)
+
+
+def scripted_batch(size: int, **options: Any) -> Batch:
+    """The agenda user and the rule system, who say one utterance a step."""
+    scripts = load_policy("agenda", "user"), load_policy("rule", "system")
+    return Game(size, Options.of(**options), *scripts, autoplay=False).batch
 
 
 def demonstrations(dialogs: int, seed: int = 0, **options: Any) -> Pairs:
     """The pairs of the agenda user and the rule system, on fresh goals."""
     check_count("dialogs", dialogs, MAX_DIALOGS)
-    game = Game(dialogs, Options.of(**options), load_policy("agenda", "user"), load_policy("rule", "system"))
-    game.seed(seed)
-    game.play(START)
-    parts = []
-    while len(rows := game.rows_due(USER)):
-        parts.append(_play_turn(game, rows, 0, lambda _: game.let_script_speak(rows)))
+    batch, parts = scripted_batch(dialogs, **options), []
+    batch.seed(seed)
+    batch.start()
+    while len(rows := batch.rows_due(USER)):
+        parts.append(_play_turn(batch, rows, 0, lambda _: batch.step(rows=rows)))
     return Pairs.joined(parts)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.encoding.codec import checked_acts
-from multiwoz_env.engine.kernels import START
+from multiwoz_env.engine.batch import Batch
+from multiwoz_env.engine.dialog_view import ENTRY_SLOTS, DialogView
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.engine.talk import ENTRY_SLOTS, Talk
 from multiwoz_env.engine.world import EMBEDDED, World, load_world
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.files import PathLike
@@ -29,41 +29,37 @@ ROW_KEYS = {
 _BATCH = 512
 
 
-def transcript(talk: Talk, row: int) -> dict[str, Any]:
-    goal = talk.goal(row)
-    turns = []
-    for number in range(talk.records["utterances"][row]):
-        said = talk.acts(row, number, "said")
-        turn: dict[str, Any] = {"speaker": ROLES[number % 2], "acts": list(map(list, said))}
-        if talk.log["altered"][row, number] and (heard := talk.acts(row, number, "heard")) != said:
-            turn["heard"] = list(map(list, heard))
-        if (text := talk.text(row, number)) is not None:
-            turn["text"] = text
-        if talk.log["ended"][row, number]:
-            turn["end"] = True
-        turns.append(turn)
-    booked = {}
-    for domain, (position, details) in talk.ledger(row).items():
-        booked_row = talk.world.tables[domain][position]
-        key = {slot: booked_row[slot] for slot in ROW_KEYS[domain]}
+def _transcript(dialog: DialogView) -> dict[str, Any]:
+    world, booked = dialog.world, {}
+    for domain, (position, details) in dialog.ledger().items():
+        key = {slot: world.tables[domain][position][slot] for slot in ROW_KEYS[domain]}
         booked[domain] = key | details
-        if key and talk.world.name != EMBEDDED and len(talk.world.codec.positions_with(domain, key)) > 1:
+        if key and world.name != EMBEDDED and len(world.codec.positions_with(domain, key)) > 1:
             booked[domain]["position"] = str(position)
     return {
         "format": TRANSCRIPT_FORMAT,
         "rules_version": RULES_VERSION,
-        "database": talk.world.name,
-        "goal": goal,
-        "turns": turns,
+        "database": world.name,
+        "goal": dialog.goal(),
+        "turns": list(map(dialog.turn, range(dialog.utterances))),
         "booked": booked,
     }
+
+
+def transcripts(batch: Batch, rows: np.ndarray) -> list[dict[str, Any]]:
+    """Those of dialogs that are over carry their verdict."""
+    dialogs = list(map(batch.dialog, rows.tolist()))
+    return [
+        _transcript(dialog) | ({} if dialog.running else {"verdict": verdict})
+        for dialog, verdict in zip(dialogs, dialog_scores(batch.counts(rows)), strict=True)
+    ]
 
 
 @dataclass
 class _Parsed:
     goal: Any
     utterances: list[tuple[list[Act], list[Act]]]  # said and heard, user and system in turn
-    booked: dict[str, tuple[int | None, dict[str, str]]]  # overrules what the acts book; None removes it
+    booked: dict[str, tuple[int | None, dict[str, str]] | None]  # overrules what the acts book
 
 
 def _keys(value: Any, what: str, *required: str) -> dict[str, Any]:
@@ -94,7 +90,7 @@ def _parse_turns(turns: Any) -> list[tuple[list[Act], list[Act]]]:
     return utterances
 
 
-def parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str, str]]:
+def parse_booking(domain: str, entry: Any, world: World) -> tuple[int | None, dict[str, str]]:
     wanted = (*ROW_KEYS[domain], *ENTRY_SLOTS[domain])
     values = {
         slot: as_text("none" if value is None else value)
@@ -102,12 +98,13 @@ def parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str,
         if (slot := find_slot(domain, key)) is not None and slot in wanted
     }
     if domain == "taxi":
-        return 0, values
+        return None, values
     key = {slot: values.pop(slot) for slot in ROW_KEYS[domain] if slot in values}
     positions = world.codec.positions_with(domain, key) if key else []
-    positions = [
-        at for at in positions if str(at) == _keys(entry, "the booking").get("position")
-    ] or positions
+    if (position := _keys(entry, "the booking").get("position")) is not None:
+        if not (chosen := [at for at in positions if str(at) == as_text(position)]):
+            raise InputError(f"the {domain} at position {as_text(position)} does not have {key}")
+        positions = chosen
     if not positions or (len(positions) > 1 and len(key) < len(ROW_KEYS[domain])):
         problem = "several rows have" if positions else "no row has"
         raise InputError(f"{problem} {key}; a booked {domain} is given by its {', '.join(ROW_KEYS[domain])}")
@@ -117,10 +114,12 @@ def parse_booking(domain: str, entry: Any, world: World) -> tuple[int, dict[str,
 def _parse(value: Any, world: World) -> _Parsed:
     entries = _keys(value, "the transcript", "goal", "turns")
     version = entries.get("format")
-    if isinstance(version, int) and version > TRANSCRIPT_FORMAT:
-        raise InputError(
-            f"transcript format {version} is newer than this release reads; upgrade multiwoz_env"
-        )
+    for name, newest in (("format", TRANSCRIPT_FORMAT), ("rules version", RULES_VERSION)):
+        number = as_text(entries.get(squeezed(name)) or 0)
+        if number.isdecimal() and int(number) > newest:
+            raise InputError(f"its {name} {number} is newer than this release reads; upgrade multiwoz_env")
+        if name != "format" and not number.isdecimal():
+            raise InputError(f"its {name} must be a whole number, not {number!r}")
     if version is not None and entries.get("database", world.name) != world.name:
         raise InputError(
             f"it was played on the database {entries['database']}, not {world.name}; give that one"
@@ -128,7 +127,7 @@ def _parse(value: Any, world: World) -> _Parsed:
     parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
         # Only the project's own transcripts are sure to list a taxi.
-        parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS, (None, {}))
+        parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS)
         for domain, entry in _keys(entries["booked"], "booked").items():
             with located(f"booked {domain}"):
                 if domain not in DOMAINS:
@@ -143,22 +142,22 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
     options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
     # A log is needed only to hold what was said while something else is heard.
     misheard = any(said != heard for dialog in dialogs for said, heard in dialog.utterances)
-    talk = Talk(len(dialogs), options, record=misheard, world=world)
+    batch = Batch(len(dialogs), options, record=misheard, world=world)
     goals = [(f"{place}: goal", dialog.goal) for place, dialog in zip(places, dialogs, strict=True)]
-    talk.seed(0)
-    talk.play(START, goals=encode_goals(goals, world, playable=False, may_be_empty=False))
+    batch.seed(0)
+    batch.start(goals=encode_goals(goals, world, playable=False, may_be_empty=False))
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         said, heard = zip(*(dialogs[row].utterances[number] for row in rows.tolist()), strict=True)
         if said == heard:
-            talk.say(rows, said)
+            batch.say(rows, said)
         else:
-            talk.speak(rows, said)
-            talk.hear(rows, heard)
+            batch.speak(rows, said)
+            batch.hear(rows, heard)
     for row, dialog in enumerate(dialogs):
         for domain, entry in dialog.booked.items():
-            talk.set_ledger(row, domain, *entry)
-    return talk.counts()
+            batch.declare(row, domain, entry)
+    return batch.counts()
 
 
 def count_transcripts(records: Sequence[tuple[str, Any]], world: World) -> np.ndarray:

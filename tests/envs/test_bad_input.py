@@ -75,11 +75,11 @@ def test_the_aec_env_refuses_a_bad_action_at_once():
 def test_whatever_is_passed_either_plays_or_leaves_every_dialog_alone(actions):
     env = gymnasium.make_vec("MultiWOZ/System-v0", 3)
     env.reset(seed=0)
-    before = env.game.records.tobytes()
+    before = env.batch._records.tobytes()
     try:
         env.step(actions)
     except InputError:
-        assert env.game.records.tobytes() == before
+        assert env.batch._records.tobytes() == before
     else:
         assert np.isin(actions, (0, 1)).all()
 

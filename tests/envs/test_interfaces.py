@@ -264,7 +264,7 @@ def test_a_batch_takes_one_goal_or_one_each_and_keeps_transcripts_on_request():
 def test_a_dialog_takes_under_eight_kilobytes():
     def held(size):
         env = multiwoz_env.batched_env(size, copy=False)
-        arrays = [*vars(env.game).values(), *env._buffers]
+        arrays = [*vars(env.batch).values(), *env._buffers]
         return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
 
     assert 4000 < (held(200) - held(100)) / 100 < 8000

@@ -18,7 +18,7 @@ from multiwoz_env.ontology import DOMAINS, find_slot
 def generated(count, seed=0):
     env = multiwoz_env.batched_env(count)
     env.reset(seed=seed)
-    return [env.game.goal(row) for row in range(count)]
+    return [env.batch.dialog(row).goal() for row in range(count)]
 
 
 @pytest.fixture(scope="module")

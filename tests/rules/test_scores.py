@@ -219,7 +219,7 @@ def test_a_goal_that_only_books_a_named_venue_can_succeed():
 
 def test_a_time_that_is_no_time_matches_no_train():
     play = Play({"train": {"info": TO_ELY, "reqt": ["price"]}})
-    play.env.game.say(None, [[("train", "inform", "leave", "soonest")]])
+    play.env.batch.say(None, [[("train", "inform", "leave", "soonest")]])
     assert play.env.transcript()["turns"][0]["acts"] == [["train", "inform", "leave", "soonest"]]
     assert play.env.state()[358:][multiwoz_env.OBSERVATION_LAYOUT["system"]["db_counts"]][18] == 1
 
@@ -267,3 +267,33 @@ def test_a_taxi_of_unknown_number_is_no_answer():
     assert Play(goal).env.transcript()["goal"] == goal
     assert scored(goal, ["taxi-inform-dest=home"], ["taxi-inform-phone=0123"])["strict_success"]
     assert not scored(goal, ["taxi-inform-dest=home"], ["taxi-inform-phone=?"])["strict_success"]
+
+
+@pytest.mark.parametrize("confirmation", [["train-inform-leave=11:00", "train-inform-arrive=11:51"], []])
+def test_a_train_described_before_its_day_is_known_is_the_one_of_the_final_belief(confirmation):
+    journey = {"departure": "cambridge", "destination": "london kings cross", "day": "friday"}
+    verdict = scored(
+        {"train": {"info": journey | {"arriveBy": "12:00"}, "book": {"people": "2"}}},
+        [
+            "train-inform-depart=cambridge",
+            "train-inform-dest=london kings cross",
+            "train-inform-arrive=12:00",
+        ],
+        ["train-inform-arrive=11:51"],
+        ["train-inform-day=friday", "train-inform-people=2"],
+        [*confirmation, "train-offerbooked-ref=AB12CD34"],
+    )
+    assert verdict["failure"] is None
+
+
+def test_a_position_may_be_a_number_and_must_be_the_rows():
+    goal, turns = {"hotel": {"info": ACORN, "book": STAY}}, (["hotel-inform-name=acorn guest house"], [])
+    assert scored(goal, *turns, booked={"hotel": ACORN | STAY | {"position": 1}})["match"] is None
+    with pytest.raises(multiwoz_env.InputError, match="position 7"):
+        scored(goal, *turns, booked={"hotel": ACORN | STAY | {"position": 7}})
+
+
+@pytest.mark.parametrize("version", [7, "7", 7.0, "seven"])
+def test_a_transcript_of_later_rules_is_refused(version):
+    with pytest.raises(multiwoz_env.InputError, match="rules version"):
+        scored({"hotel": {"info": ACORN}}, [], rules_version=version)

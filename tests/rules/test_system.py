@@ -211,7 +211,7 @@ def test_outside_acts_book_the_row_that_they_point_to():
     def booked_by(*acts):
         play = Play(ROOM)
         play.user(f"hotel-inform-name {SAY_STAY}")
-        play.env.game.say(None, [acts])
+        play.env.batch.say(None, [acts])
         return play.booked.get("hotel", {}).get("name")
 
     assert booked_by(("booking", "book", "ref", "00000002")) == embedded_tables()["hotel"][2]["name"]
@@ -222,7 +222,7 @@ def test_outside_acts_book_the_row_that_they_point_to():
 def test_outside_acts_may_point_to_a_train_by_its_time():
     play = Play(TRIP)
     play.user(f"{SAY_TO_ELY} train-inform-people")
-    play.env.game.say(
+    play.env.batch.say(
         None, [[("train", "offerbooked", "leave", "11:50"), ("train", "offerbooked", "ref", "XY12")]]
     )
     assert (play.booked["train"]["leave"], play.score["strict_success"]) == ("11:50", True)
@@ -231,7 +231,7 @@ def test_outside_acts_may_point_to_a_train_by_its_time():
 def test_the_row_that_the_user_picks_among_those_named_is_booked():
     play = Play(ROOM)
     play.user("hotel-inform-none")
-    play.env.game.say(None, [[("hotel", "inform", "name", name) for name in (ACORN["name"], "worth house")]])
-    play.env.game.say(None, [[("hotel", "inform", slot, value) for slot, value in (ACORN | STAY).items()]])
-    play.env.game.say(None, [[("booking", "book", "name", "none"), ("booking", "book", "ref", "XY12")]])
+    play.env.batch.say(None, [[("hotel", "inform", "name", name) for name in (ACORN["name"], "worth house")]])
+    play.env.batch.say(None, [[("hotel", "inform", slot, value) for slot, value in (ACORN | STAY).items()]])
+    play.env.batch.say(None, [[("booking", "book", "name", "none"), ("booking", "book", "ref", "XY12")]])
     assert play.score["strict_success"]

@@ -158,9 +158,9 @@ def test_a_booking_is_wanted_until_a_reference_comes_with_nothing_left_to_say():
 
 def test_one_right_value_among_several_is_enough():
     def inconsistent_after(*areas):
-        game = _offer_of_another_area().env.game
+        game = _offer_of_another_area().env.batch
         game.say(None, [[("hotel", "inform", "area", area) for area in areas]])
-        return bool(game.records["user"]["inconsistent"][0])
+        return bool(game._records["user"]["inconsistent"][0])
 
     assert inconsistent_after("east", "west")
     assert not inconsistent_after("east", "north")

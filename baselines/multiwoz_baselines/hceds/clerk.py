@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 from multiwoz_baselines.hceds.lexicon import chat_words
 from multiwoz_env.database import Row
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import load_policy
+from multiwoz_env.engine.queries import matching_positions
 from multiwoz_env.engine.suites import encode_goals
-from multiwoz_env.ontology import DOMAINS, Act
-from multiwoz_env.text_game.tools import matching_positions
+from multiwoz_env.ontology import Act
 
 Part = str | list[Act]
 """A piece of a reply: a fixed sentence, or acts for the NLG."""
@@ -32,21 +31,22 @@ class RuleSystem:
     """Each question is a fresh dialog of one turn, so a conversation has no turn limit."""
 
     def __init__(self, seed: int) -> None:
-        self._game = Game(1, Options(), system=load_policy("rule", "system"), record=True)
-        self.world, self._seed = self._game.world, seed
+        self._batch = Game(
+            1, Options(), None, load_policy("rule", "system"), record=True, autoplay=False
+        ).batch
+        self.world, self._seed = self._batch.world, seed
         self._no_goal = encode_goals([("a person", {})], self.world, playable=False)
 
-    def answer(self, acts: Sequence[Act], position: int | None = None) -> tuple[list[Act], int]:
+    def answer(self, acts: Sequence[Act], position: int | None = None) -> tuple[list[Act], int | None]:
         """The reply to acts of one domain, and the row that it speaks of: `position`, if that is given."""
-        game, domain = self._game, acts[0][0]
-        game.seed(self._seed)
-        game.play(START, goals=self._no_goal)
-        game.say(None, [acts])
-        offered, first = game.records["domain"]["offered"][0], self.world.first_row(domain)
+        batch, domain = self._batch, acts[0][0]
+        batch.seed(self._seed)
+        batch.start(goals=self._no_goal)
+        batch.say(None, [acts])
         if position is not None:
-            offered[DOMAINS.index(domain)] = first + position
-        game.let_script_speak(None)
-        return game.acts(0, 1), int(offered[DOMAINS.index(domain)]) - first
+            batch.offer(0, domain, position)
+        batch.step()
+        return batch.dialog(0).acts(1), batch.dialog(0).offered(domain)
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Clerk:
 
     def _ask(
         self, told: Mapping[str, str], requests: Sequence[str], position: int | None = None
-    ) -> tuple[list[Act], int]:
+    ) -> tuple[list[Act], int | None]:
         acts = self._acts("inform", told or {"none": "none"})
         if requests:
             acts = acts[: len(told)] + self._acts("request", dict.fromkeys(requests, "?"))

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.kernels import START
-from multiwoz_env.engine.policies import Policy, Script, Speakers, gating_of, load_policy
+from multiwoz_env.engine.batch import Batch
+from multiwoz_env.engine.policies import Actor, Policy, Speakers, gating_of, load_policy
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.ontology import ROLES
@@ -70,8 +69,8 @@ class Entries:
             self.trials[name] = dataclasses.replace(trial, options=options)
         if isinstance(policy, Speakers):
             policy = Speakers(_Watched(policy.first, (role, name), self))
-        elif not isinstance(policy, Script):
-            policy = _Watched(policy, (role, name), self)
+        elif isinstance(policy, Actor):
+            policy = dataclasses.replace(policy, policy=_Watched(policy.policy, (role, name), self))
         self._policies[role, name] = policy
 
     @contextmanager
@@ -94,16 +93,12 @@ class Entries:
         if self.has(user, system):
             with self._blaming():
                 batches = self.trials[system].play(*self._pair(user, system))
-                return np.concatenate([game.counts(rows) for game, rows in batches])
+                return np.concatenate([game.batch.counts(rows) for game, rows in batches])
         return None
 
-    def record(self, user: str, system: str, number: int) -> Game:
-        """One dialog again, with its words. Its luck depends on the seed and its number alone."""
-        trial = self.trials[system]
-        game = Game(1, trial.options, *self._pair(user, system), record=True, world=trial.world)
-        game.seed(trial.seed, number)
-        game.advance(START, goals=trial.suite.part(number, number + 1) if len(trial.suite) else None)
-        return game
+    def record(self, user: str, system: str, number: int) -> Batch:
+        """One dialog again, with its words."""
+        return self.trials[system].play_one(*self._pair(user, system), number)
 
     def _pair(self, user: str, system: str) -> tuple[Policy, Policy]:
         return self._policies["user", user], self._policies["system", system]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.core.scores import FAILURE, MET, STRICT_SUCCESS, TURNS
-from multiwoz_env.engine.scores import dialog_scores, failure_counts, pooled_scores
+from multiwoz_env.engine.scores import column, dialog_scores, failure_counts, pooled_scores
 
 SIGNIFICANCE = 0.05
 RANKED_BY = {"strict_success": -1, "inform_f1": -1, "turns": 1}  # each with the sign that puts the best first
@@ -45,7 +44,7 @@ def _f1_swap_test(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _without_causes(totals: np.ndarray) -> np.ndarray:
-    totals[:, FAILURE] = MET  # a sum of causes is no cause
+    column(totals, "failure")[:] = 0  # a sum of causes is no cause
     return totals
 
 
@@ -57,8 +56,7 @@ def _order(scores: dict[str, Any]) -> tuple[float, ...]:
 def _compare(first: np.ndarray, second: np.ndarray, score: str) -> float:
     if score == "inform_f1":
         return _f1_swap_test(first, second)
-    column = STRICT_SUCCESS if score == "strict_success" else TURNS
-    return sign_flip_test(first[:, column] - second[:, column])
+    return sign_flip_test(column(first, score) - column(second, score))
 
 
 def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]]:

@@ -5,31 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.core.scores import FAILURE, MET, TURNS
-from multiwoz_env.engine.scores import dialog_scores
+from multiwoz_env.engine.scores import column
 from multiwoz_env.evaluation.leaderboard.entries import Entries, error_text
 from multiwoz_env.records.rendering import format_acts, format_goal, in_english
-from multiwoz_env.records.transcripts import transcript
+from multiwoz_env.records.transcripts import transcripts
 
 
 def _typical_dialogs(counts: np.ndarray) -> Iterator[int]:
     """The success of median length, and the same among the failures with the commonest cause."""
-    causes = counts[:, FAILURE].astype(int)
-    failed = causes[causes != MET]
-    for cause in (MET, np.bincount(failed).argmax()) if len(failed) else (MET,):
+    causes = column(counts, "failure").astype(int)
+    failed = causes[causes != 0]
+    for cause in (0, np.bincount(failed).argmax()) if len(failed) else (0,):
         numbers = np.flatnonzero(causes == cause)
         if len(numbers):
-            yield int(numbers[np.argsort(counts[numbers, TURNS], kind="stable")[len(numbers) // 2]])
+            yield int(numbers[np.argsort(column(counts, "turns")[numbers], kind="stable")[len(numbers) // 2]])
 
 
 def _in_words(entries: Entries, user: str, system: str, number: int) -> dict[str, Any]:
     try:
-        game = entries.record(user, system, number)
+        batch = entries.record(user, system, number)
     except (Exception, SystemExit) as error:
         return {"error": error_text(error)}
-    dialog = transcript(game, 0)
+    (dialog,) = transcripts(batch, batch.all_rows)
     return {
-        "scores": dialog_scores(game.counts())[0],
+        "scores": dialog["verdict"],
         "goal": {domain: format_goal(parts) for domain, parts in dialog["goal"].items()},
         "turns": [
             {

@@ -1,0 +1,123 @@
+"""One dialog of a batch, read in words."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from multiwoz_env.core.state import NO_ROW
+from multiwoz_env.encoding import codes
+from multiwoz_env.encoding.codec import Strings
+from multiwoz_env.encoding.goals import Goal, decode_goal
+from multiwoz_env.engine.world import World
+from multiwoz_env.ontology import (
+    AGENTS,
+    BOOKED_DOMAINS,
+    BOOKING_SLOTS,
+    DOMAINS,
+    REQUEST_SLOTS,
+    SEARCH_SLOTS,
+    Act,
+)
+
+# What a ledger entry holds beside its row.
+ENTRY_SLOTS = {domain: BOOKING_SLOTS[domain] for domain in BOOKED_DOMAINS} | {
+    "taxi": (*SEARCH_SLOTS["taxi"], *REQUEST_SLOTS["taxi"])
+}
+
+
+@dataclass
+class Words:
+    """What a dialog holds as strings."""
+
+    serial: int
+    strings: Strings
+    # Acts from outside as they were spelt, by "said" or "heard" and the utterance's number.
+    spelt: dict[tuple[str, int], list[Act]] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)  # of a game in English
+
+
+class DialogView:
+    """It follows the dialog as it goes on, until the row starts another."""
+
+    def __init__(self, record: np.void, log: np.ndarray, words: Words, world: World) -> None:
+        self._record, self._log, self._words, self.world = record, log, words, world
+        self.serial, self.texts = words.serial, words.texts
+
+    @property
+    def utterances(self) -> int:
+        return int(self._record["utterances"])
+
+    @property
+    def running(self) -> bool:
+        return bool(self._record["running"])
+
+    @property
+    def truncated(self) -> bool:
+        return bool(self._record["truncated"])
+
+    @property
+    def salt(self) -> int:
+        """A number that depends on the seed and the dialog's number alone."""
+        return int(self._record["salt"])
+
+    @property
+    def booking_domain(self) -> str | None:
+        """The hotel or restaurant that `booking-*` acts are about."""
+        domains = int(self._record["system"]["booking_domain"])
+        return DOMAINS[domains.bit_length() - 1] if domains else None
+
+    def goal(self) -> Goal:
+        return decode_goal(self._record["goal"], self.world.codec, self._words.strings)
+
+    def acts(self, utterance: int, part: str = "said") -> list[Act]:
+        """What was "said" or "heard" in one utterance of a recorded dialog."""
+        exchange = self._log[utterance]
+        part = part if exchange["altered"] else "said"
+        if (part, utterance) in self._words.spelt:
+            return self._words.spelt[part, utterance]
+        acts = exchange[part]["acts"][: exchange[part]["count"]]
+        return self.world.codec.decode_acts(acts, self._words.strings)
+
+    def last_heard(self) -> list[Act]:
+        """What the side that is due has just heard."""
+        return self.acts(self.utterances - 1, "heard") if self.utterances else []
+
+    def turn(self, utterance: int) -> dict[str, Any]:
+        """An utterance as transcripts hold it."""
+        said, exchange = self.acts(utterance), self._log[utterance]
+        turn: dict[str, Any] = {"speaker": ("user", "system")[utterance % 2], "acts": list(map(list, said))}
+        if exchange["altered"] and (heard := self.acts(utterance, "heard")) != said:
+            turn["heard"] = list(map(list, heard))
+        if self.texts:
+            turn["text"] = self.texts[utterance] if utterance < len(self.texts) else ""
+        if exchange["ended"]:
+            turn["end"] = True
+        return turn
+
+    def is_goodbye(self, utterance: int) -> bool:
+        return bool(self._log[utterance]["ended"])
+
+    def rewards(self, utterance: int) -> dict[str, float]:
+        return dict(zip(AGENTS, self._log[utterance]["payments"].tolist(), strict=False))
+
+    def offered(self, domain: str) -> int | None:
+        """The position in its table of the row on offer."""
+        row = int(self._record["domain"]["offered"][DOMAINS.index(domain)])
+        return None if row == NO_ROW else row - self.world.first_row(domain)
+
+    def ledger(self) -> dict[str, tuple[int, dict[str, str | None]]]:
+        """Each booked domain's row, as a position in its table (0 for the taxi), and details."""
+        record, entries = self._record, {}
+        for domain, slots in ENTRY_SLOTS.items():
+            index = DOMAINS.index(domain)
+            if record["ledger_domains"] >> index & 1:
+                values = {slot: int(record["ledger"][codes.FIELD_OF[domain, slot]]) for slot in slots}
+                entries[domain] = (
+                    int(record["domain"]["booked"][index]) - self.world.first_row(domain),
+                    {slot: self.spelling(value) if value else None for slot, value in values.items()},
+                )
+        return entries
+
+    def spelling(self, value: int) -> str:
+        return self.world.codec.decode(value, self._words.strings)
