@@ -61,6 +61,8 @@ def parse_corpus(value: Any, split: str | None = None) -> list[CorpusDialog]:
     if not (has_goals and has_user_acts):
         lacking = "user acts, like MultiWOZ 2.0" if has_goals else "goals"
         raise InputError(f"this corpus has no {lacking}. {_WHAT_TO_GET}")
+    if any("turns" in record for record in (value.values() if isinstance(value, dict) else value)):
+        warnings.warn(unified_layout.LOSSES, stacklevel=2)
     if reader.left_out:
         warnings.warn(
             f"left out {len(reader.left_out)} of the corpus's acts; the first has an {reader.left_out[0]}",

@@ -11,6 +11,8 @@ from multiwoz_env.corpus import reader
 from multiwoz_env.corpus.reader import is_corpus, parse_corpus, read_corpus
 from multiwoz_env.errors import InputError
 
+pytestmark = pytest.mark.filterwarnings("ignore:ConvLab-3's unified layout")
+
 
 def said(turn):
     return [turn.text[span.start : span.end] for span in turn.spans]
@@ -51,6 +53,34 @@ def test_unified_booking_acts_get_their_original_names(label, act):
     dialog = unified_dialog()
     dialog["turns"][1]["dialogue_acts"] = {"binary": [label]}
     assert parse_corpus([dialog])[0].turns[1].acts == (act,)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "acts"),
+    [
+        (
+            "All set.",
+            ["hotel,book,", "hotel,inform,ref", "hotel,inform,name", "hotel,inform,book day"],
+            ["booking-book-ref", "booking-book-name", "booking-book-day"],
+        ),
+        (
+            "All set.",
+            ["train,book,", "train,inform,ref", "train,inform,price"],
+            ["train-offerbooked-ref", "train-offerbooked-ticket"],
+        ),
+        ("All set.", ["taxi,book,", "taxi,inform,type"], ["taxi-inform-car"]),
+        ("It opens at 9.", ["attraction,inform,open hours"], ["attraction-inform-open"]),
+        ("Shall I book a room?", ["hotel,inform,name"], ["hotel-inform-name", "booking-inform-none"]),
+        ("Shall I book a seat?", ["train,offerbook,"], ["train-offerbook-none"]),
+        ("They are fully booked.", [], ["booking-nobook-none"]),
+    ],
+)
+def test_what_the_unified_layout_changed_is_restored_with_a_warning(text, labels, acts):
+    dialog = unified_dialog()
+    dialog["turns"][1]["utterance"] = text
+    dialog["turns"][1]["dialogue_acts"] = {"binary": [unified_act(*label.split(",")) for label in labels]}
+    with pytest.warns(UserWarning, match="guessed from the text"):
+        assert ["-".join(act[:3]) for act in parse_corpus([dialog])[0].turns[1].acts] == acts
 
 
 def test_spans_are_found_in_text_that_is_not_tokenized():
@@ -192,5 +222,8 @@ def test_the_real_files():
     assert (len(official), len(unified)) == (5, 10)
     for name in official.keys() & unified.keys():
         assert official[name].goal == unified[name].goal
+        for turns in zip(official[name].turns[1::2], unified[name].turns[1::2], strict=True):
+            original, restored = ({act[:3] for act in turn.acts if act[0] == "booking"} for turn in turns)
+            assert original == restored
     with pytest.raises(InputError, match="no goals or acts"):
         read_corpus(folder / "samples/multiwoz22-dialogues.json")
