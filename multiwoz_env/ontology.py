@@ -99,6 +99,7 @@ SYSTEM_ACTS = tuple(act for agent in SYSTEM_AGENTS for act in ACTS[agent])
 ROLES = ("user", "system")
 
 DOMAINS = ("attraction", "hospital", "hotel", "police", "restaurant", "taxi", "train")
+VENUES = ("attraction", "hotel", "restaurant")
 ACT_DOMAINS = (*DOMAINS, "booking", "general")
 GENERAL_INTENTS = ("bye", "greet", "reqmore", "thank", "welcome")
 INTENTS = (
@@ -171,6 +172,7 @@ _GOAL_SPELLINGS = {
     "price": "pricerange",
     "ticket": "price",
 }
+GOAL_PARTS = ("info", "reqt", "book", "fail_info", "fail_book")
 
 
 def goal_spelling(domain: str, slot: str) -> str:
@@ -192,6 +194,7 @@ _SLOT_BY_SPELLING = {
     | ({"reference": "ref"} if "ref" in slots else {})
     for domain, slots in ACT_SLOTS.items()
 }
+_SLOT_BY_SPELLING["attraction"]["openhours"] = "open"
 _SLOT_BY_SPELLING["taxi"] |= {"type": "car", "taxitypes": "car", "taxiphone": "phone"}
 
 

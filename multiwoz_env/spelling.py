@@ -15,10 +15,19 @@ DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sun
 UNKNOWN_WORDS = ("?", "unknown")
 NO_VALUE_WORDS = ("", "none", "not mentioned")
 DONTCARE_KEYS = ("dontcare", "donotcare", "doesntmatter", "doesntcare", "any")
+NUMBER_WORDS = (
+    *("zero", "one", "two", "three", "four", "five", "six"),
+    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
+)
 
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+PLACE_SLOTS = ("depart", "dest", "name")
+YES_OR_NO_SLOTS = ("internet", "parking")
+_CODE_SLOTS = ("id", "phone", "post", "ref")  # whose digits may be grouped at will
+_NOUN_SLOTS = (*PLACE_SLOTS, "department", "food", "type")
+
+_NUMBERS = {word: str(number) for number, word in enumerate(NUMBER_WORDS)}
 _YES_OR_NO = {"free": "yes", "true": "yes", "false": "no"}
+_IN_NAMES = {"center": "centre", "saint": "st", "saints": "sts", "street": "st", "theater": "theatre"}
 _SYNONYMS = {
     "area": {"center": "centre", "central": "centre", "downtown": "centre"}
     | {f"{area}ern": area for area in ("north", "south", "east", "west")},
@@ -30,8 +39,9 @@ _SYNONYMS = {
     | {"expensively": "expensive"},
     "stars": _NUMBERS,
     "stay": _NUMBERS,
-    "type": {"mutliple": "multiple", "theater": "theatre"},
-}
+    "type": {"mutliple": "multiple", "theater": "theatre", "theaters": "theatres"}
+    | {"architectural": "architecture", "boating": "boat"},
+} | dict.fromkeys(PLACE_SLOTS, _IN_NAMES)
 _FILLER_WORDS = {
     slot: {"the", *words.split()}
     for slot, words in {
@@ -47,10 +57,22 @@ _FILLER_WORDS = {
         "time": "min mins minute minutes",
     }.items()
 }
-_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
-_TIME = re.compile(
-    r"(?:(?:after|around|at|before|by) )?(\d{1,2})(?:(?: ?[:.h] ?)?(\d\d)(?::00)?)? ?(?:([ap])\.? ?m\.?)?"
+# `\w` leaves out combining marks, which are the vowels of many scripts.
+_MARKS = "".join(mark for mark in map(chr, range(1 << 16)) if unicodedata.category(mark) in ("Mc", "Mn"))
+_WORD = re.compile(rf"\d+\.\d+|[^\W_]+(?:[{_MARKS}]+[^\W_]*)*")
+_B_AND_B = re.compile(r"\bb *(?:and|n) *b\b")
+_BETWEEN_WORDS = re.compile(r"(?<!\d) | (?!\d)")
+_PLURAL_ENDING = re.compile(r"(?:(?<=ch|sh|ss)es|(?<!s)s)$")
+_VAGUE_WORDS = {"a", "an", "attraction", "type", "venue"}
+_OPERATOR = re.compile(r"[<>≤≥≠¬]|^[!~-]|!=|\+$|\d-$")
+_WORDED_OPERATOR = re.compile(
+    r"^(not|non|except|anything but|at (least|most)|\w+ than|under|over|above|below|up to)\b"
+    r"|\b(or|and) (more|less|fewer|above|below|up|higher|lower|better|later|earlier)$",
+    re.IGNORECASE,
 )
+_TIME = re.compile(r"(?:(?:around|at) )?(\d{1,2})(?:(?: ?[:.h] ?)?(\d\d)(?::00)?)? ?(?:([ap])\.? ?m\.?)?")
+# The words that say what a slot means anyway.
+_BOUND_WORDS = {"leave": ("after",), "arrive": ("before", "by")}
 
 
 def as_text(value: object) -> str:
@@ -81,15 +103,37 @@ def _tidy(text: str) -> str:
 
 def value_words(slot: str, text: str) -> list[str]:
     """The words of a value that carry its meaning, each in its usual spelling."""
-    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold().replace("&", " and "))
+    text = unicodedata.normalize("NFKC", text).casefold().replace("&", " and ")
+    words = _WORD.findall(_B_AND_B.sub("bed and breakfast", text) if slot in PLACE_SLOTS else text)
     synonyms, filler = _SYNONYMS.get(slot, {}), _FILLER_WORDS.get(slot, ("the",))
     return [synonyms.get(word, word) for word in words if word not in filler] or words
 
 
+def _joined(slot: str, words: list[str]) -> str:
+    """Spaces do not count, except between numbers: "1-3" is not "13"."""
+    words = [word.rstrip("0").rstrip(".") if "." in word else word for word in words]
+    return "".join(words) if slot in _CODE_SLOTS else _BETWEEN_WORDS.sub("", " ".join(words))
+
+
 def value_key(slot: str, text: str) -> str:
     """Equal for two spellings of one value."""
-    words = value_words(slot, text)
-    return "".join(word.rstrip("0").rstrip(".") if "." in word else word for word in words) or text
+    return text if _OPERATOR.search(text) else _joined(slot, value_words(slot, text)) or text
+
+
+def value_keys(slot: str, text: str) -> list[str]:
+    """Ever looser keys: without case, in the usual spelling, and without plurals and possessives."""
+    keys = [text.casefold(), value_key(slot, text)]
+    if slot in _NOUN_SLOTS and not _OPERATOR.search(text):
+        words = [_PLURAL_ENDING.sub("", re.sub("ies$", "y", word)) for word in value_words(slot, text)]
+        keys.append(
+            _joined(slot, [w for w in words if w and (slot != "type" or w not in _VAGUE_WORDS)]) or text
+        )
+    return keys
+
+
+def is_comparison(slot: str, text: str) -> bool:
+    """Whether `text` bounds or excludes a value, as "<4" and "not cheap" do. Names may hold such words."""
+    return bool(_OPERATOR.search(text) or (slot not in PLACE_SLOTS and _WORDED_OPERATOR.search(text)))
 
 
 def is_time_slot(domain: str, slot: str) -> bool:
@@ -113,6 +157,12 @@ def parse_time(text: str, last_hour: int = 29) -> int | None:
     elif half == "a":
         return None
     return hour * 60 + minute
+
+
+def without_bound(slot: str, text: str) -> str:
+    """The time in "after 9:15" for `leave`, and in "by 9:15" for `arrive`. The opposite word stays."""
+    word, _, time = text.partition(" ")
+    return time if word.lower() in _BOUND_WORDS.get(slot, ()) else text
 
 
 def format_time(minutes: int) -> str:

@@ -41,6 +41,18 @@ class CorpusDialog:
     goal: Goal
     turns: tuple[CorpusTurn, ...]
 
+    def ordered_goal(self) -> Goal:
+        """The goal with its domains in the order that the dialog takes them up, which no layout stores."""
+        # A domain that the user's labels miss is placed by the system's; one that both miss comes last.
+        by_user = {act[0] for turn in self.turns if turn.speaker == "user" for act in turn.acts}
+        spoken = [
+            act[0]
+            for turn in self.turns
+            for act in turn.acts
+            if turn.speaker == "user" or act[0] not in by_user
+        ]
+        return {domain: self.goal[domain] for domain in (*spoken, *self.goal) if domain in self.goal}
+
 
 def find_split(spelling: object) -> str | None:
     return _SPLIT_BY_SPELLING.get(squeezed(spelling))

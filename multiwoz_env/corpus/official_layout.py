@@ -17,10 +17,10 @@ from multiwoz_env.corpus.dialogs import (
     turn_text,
 )
 from multiwoz_env.errors import InputError, located, unknown
-from multiwoz_env.ontology import DOMAINS, ROLES, Act, squeezed
+from multiwoz_env.ontology import DOMAINS, GOAL_PARTS, ROLES, Act, squeezed
 from multiwoz_env.spelling import as_text
 
-_GOAL_PARTS = {squeezed(part): part for part in ("info", "reqt", "book", "fail_info", "fail_book")}
+_GOAL_PARTS = {squeezed(part): part for part in GOAL_PARTS}
 _NOT_DOMAINS = ("message", "topic", "eod", "messagelen", "domainordering", "bus")
 _NOT_SLOTS = ("invalid", "preinvalid")
 _TOKEN = re.compile(r"\S+")

@@ -1,50 +1,48 @@
 """Strings to tagged integers and back, for one database."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from multiwoz_env.database import UNKNOWN, Tables
+from multiwoz_env.database import GENERATED_ABSENT_FOODS, UNKNOWN, Tables
 from multiwoz_env.encoding import codes
-from multiwoz_env.encoding.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING, WORD
+from multiwoz_env.encoding.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING
+from multiwoz_env.encoding.vocabulary import Vocabulary
 from multiwoz_env.errors import InputError
-from multiwoz_env.ontology import ACT_DOMAINS, INTENTS, ROW_SLOTS, SEARCH_SLOTS, SLOTS, Act, act_names
+from multiwoz_env.ontology import ACT_DOMAINS, INTENTS, ROW_SLOTS, SEARCH_SLOTS, SLOTS, VENUES, Act, act_names
 from multiwoz_env.spelling import (
     DAYS,
     DONTCARE_KEYS,
     MINUTES_PER_DAY,
     NO_VALUE_WORDS,
+    PLACE_SLOTS,
     UNKNOWN_WORDS,
+    YES_OR_NO_SLOTS,
     as_text,
     format_time,
+    is_comparison,
     is_time_slot,
     parse_time,
     value_key,
-    value_words,
+    without_bound,
 )
 
 Strings = dict[str, tuple[int, str]]
 """One dialog's values that the database does not know: key -> (number, first spelling)."""
 
-NUMBER_SLOTS = ("choice", "people", "stay")
-_PLACE_SLOTS = ("depart", "dest", "name")
-_VENUES = ("attraction", "hotel", "restaurant")
+_NUMBER_SLOTS = ("choice", "people", "stay")
 _PLAIN_VALUES = {codes.NO_VALUE: "none", codes.DONTCARE: "dontcare", codes.UNKNOWN: UNKNOWN}
 # Values that users may want though no row has them, so that a first search can fail.
 _OTHER_OPTIONS = {
-    ("restaurant", "food"): (
-        *("brazilian", "caribbean", "danish", "ethiopian", "german", "greek", "hungarian", "malaysian"),
-        *("moroccan", "persian", "polish", "russian", "swedish", "vegetarian", "welsh"),
-    ),
+    ("restaurant", "food"): GENERATED_ABSENT_FOODS,
     ("hotel", "stars"): tuple("012345"),
     ("hotel", "day"): DAYS,
     ("restaurant", "day"): DAYS,
 }
-_LABELS = {"and", "b", "bed", "breakfast", "cambridge", "guest", "guesthouse", "hotel", "house", "restaurant"}
+_TIME_MEANINGS = {"leave": "the earliest time", "arrive": "the latest time", "time": "one exact time"}
 _LATEST_NIGHT_ARRIVAL = 5 * 60
 _TAXI_PHONE_PREFIX = "077"
 _TAXI_PHONE = re.compile(rf"{_TAXI_PHONE_PREFIX}([0-9]{{8}})")
@@ -70,10 +68,6 @@ def _reference_text(payload: int) -> str:
     return text
 
 
-def _group(slot: str) -> str:
-    return "place" if slot in _PLACE_SLOTS else slot
-
-
 def checked_acts(acts: Any) -> list[Act]:
     """Acts from outside, with the project's names and their values as text. Raises `InputError`."""
     if not isinstance(acts, list | tuple):
@@ -92,8 +86,7 @@ class Codec:
     """The vocabulary of a database, its rows as integers, and the values that each field can take."""
 
     def __init__(self, tables: Tables) -> None:
-        self._words: list[str] = []
-        self._ids: dict[tuple[str, str], int] = {}
+        self._vocabulary = Vocabulary()
         self._known = lru_cache(maxsize=1 << 16)(self._look_up)
 
         columns = {
@@ -101,7 +94,12 @@ class Codec:
             for domain in ROW_SLOTS
             for slot in SEARCH_SLOTS[domain]
         }
-        others = {pair: self._learn_column(*pair, texts) for pair, texts in _OTHER_OPTIONS.items()}
+        others = {
+            (domain, slot): [
+                (self._vocabulary.find(slot, text) or [self._vocabulary.add(slot, text)])[0] for text in texts
+            ]
+            for (domain, slot), texts in _OTHER_OPTIONS.items()
+        }
         for domain, slots in ROW_SLOTS.items():
             for slot in slots:
                 if (domain, slot) not in columns:
@@ -117,7 +115,7 @@ class Codec:
             for domain, slots in ROW_SLOTS.items()
         }
 
-        places = [name for domain in _VENUES for name in columns[domain, "name"]]
+        places = [name for domain in VENUES for name in columns[domain, "name"]]
         options = {
             pair: columns.get(pair, []) + others.get(pair, []) for pair in codes.BELIEF_CONSTRAINTS
         } | {
@@ -138,13 +136,11 @@ class Codec:
             FIELD_OF[pair]: sorted(set(values) - {codes.UNKNOWN}) for pair, values in options.items()
         }
 
-        names = {domain: set(columns[domain, "name"]) for domain in (*_VENUES, "police")}
-        names |= {"booking": names["hotel"] | names["restaurant"], "taxi": set(places)}
-        self._names = names
-        self._names_starting: dict[str, set[int]] = defaultdict(set)
-        for name in names["taxi"] | names["police"]:
-            for prefix in self._prefixes(self._words[name & PAYLOAD]):
-                self._names_starting[prefix].add(name)
+        self._columns = {pair: set(values) for pair, values in columns.items()}
+        self._columns["booking", "name"] = (
+            self._columns["hotel", "name"] | self._columns["restaurant", "name"]
+        )
+        self._venues = set(places)
 
     def _learn_column(self, domain: str, slot: str, texts: Sequence[str]) -> list[int]:
         values = {text: self._learn(domain, slot, text) for text in dict.fromkeys(texts)}
@@ -155,65 +151,63 @@ class Codec:
             return codes.UNKNOWN
         if is_time_slot(domain, slot):
             return MINUTES + (parse_time(text) or 0)
-        value = self._ids.setdefault((_group(slot), value_key(slot, text)), WORD + len(self._words))
-        if value == WORD + len(self._words):
-            self._words.append(text)
-        return value
+        return self._vocabulary.add(slot, text)
 
-    @staticmethod
-    def _prefixes(name: str) -> list[str]:
-        words = value_words("name", name)
-        return ["".join(words[:length]) for length in range(len(words), 0, -1)]
-
-    def names_like(self, domain: str, text: str) -> list[int]:
-        """The name that is `text`; else those that start with it; else one that it only adds a label to."""
-        names, words = self._names[domain], value_words("name", text)
-        exact = self._ids.get(("place", "".join(words)))
-        if exact in names:
-            return [exact]
-        longer = sorted(self._names_starting.get("".join(words), set()) & names)
-        if domain == "taxi":
+    def _words_like(self, domain: str, slot: str, text: str) -> list[int]:
+        """What `text` may spell: a value of the slot's own column, else part of a name, else any table's."""
+        column = self._columns.get((domain, slot))
+        found = self._vocabulary.find(slot, text, column)
+        if not found and slot in PLACE_SLOTS and domain != "train":
             # A taxi may go anywhere: "home" is not the guest house "home from home".
-            longer = [
-                n for n in longer if _LABELS.issuperset(value_words("name", self.decode(n, {}))[len(words) :])
-            ]
-        while not longer and words and words.pop() in _LABELS:
-            longer = [name for name in [self._ids.get(("place", "".join(words)), 0)] if name in names]
-        return longer
+            found = self._vocabulary.find_name(text, column or self._venues, any_ending=domain != "taxi")
+        return found or self._vocabulary.find(slot, text)
 
     def _look_up(self, domain: str, slot: str, text: str) -> int | None:
-        key = value_key(slot, text)
-        exact = self._ids.get((_group(slot), key))
+        key, words = value_key(slot, text), self._words_like(domain, slot, text)
         if text.lower() in UNKNOWN_WORDS:
             return codes.UNKNOWN
-        # A database's own value comes first: an entrance fee may well be "none".
-        if text.lower() in NO_VALUE_WORDS:
-            return exact or codes.NO_VALUE
-        if key in DONTCARE_KEYS:
-            return exact or codes.DONTCARE
+        if text.lower() in NO_VALUE_WORDS or key in DONTCARE_KEYS:
+            # A database's own value comes first: an entrance fee may well be "none".
+            own = [word for word in words if value_key(slot, self._vocabulary.text(word)) == key]
+            return own[0] if own else codes.DONTCARE if key in DONTCARE_KEYS else codes.NO_VALUE
         if is_time_slot(domain, slot):
             arrival = (domain, slot) == ("train", "arrive")
-            minutes = parse_time(text, last_hour=47) if arrival else parse_time(text)
+            time = without_bound(slot, text)
+            minutes = parse_time(time, last_hour=47) if arrival else parse_time(time)
             if minutes is None:
                 return None
             after_midnight = arrival and minutes < self._end_of_night
             return MINUTES + minutes + after_midnight * MINUTES_PER_DAY
-        if slot in NUMBER_SLOTS:
-            whole = _SMALL_NUMBER.fullmatch(key) and len(value_words(slot, text)) == 1 and text[0] != "-"
-            return NUMBER + int(key) if whole else None
+        if slot in _NUMBER_SLOTS:
+            return NUMBER + int(key) if _SMALL_NUMBER.fullmatch(key) else None
         if slot == "ref":
             return codes.ROW_POSITION + int(key) if _ROW_POSITION.fullmatch(key) else None
         if (domain, slot) == ("taxi", "phone"):
             number = _TAXI_PHONE.fullmatch(key)
             return codes.TAXI_PHONE + int(number[1]) if number and int(number[1]) <= PAYLOAD else None
-        if slot in _PLACE_SLOTS and domain in self._names and not (domain == "taxi" and exact):
-            names = self.names_like(domain, text)
-            return names[0] if len(names) == 1 else exact
-        return exact
+        return words[0] if len(words) == 1 else None
 
     def known_value(self, domain: str, slot: str, text: str) -> int | None:
         """The value that `text` spells, or None if it is none that the game knows."""
         return self._known(domain, slot, text)
+
+    def check_value(self, domain: str, slot: str, text: str) -> None:
+        """Raise `InputError` unless `text` can be wanted. A food or place that no row has can be."""
+        value = self._known(domain, slot, text)
+        if value in (codes.UNKNOWN, NUMBER):
+            raise InputError(f"{text!r} is not something that a user can want")
+        if value is not None:
+            return
+        if is_time_slot(domain, slot):
+            raise InputError(
+                f"{text!r} is not a time such as 19:00 or 7pm; {slot} can only be {_TIME_MEANINGS[slot]}"
+            )
+        if slot in _NUMBER_SLOTS or slot == "day":
+            raise InputError(f"{text!r} is not a {'day of the week' if slot == 'day' else 'whole number'}")
+        if is_comparison(slot, text):
+            raise InputError(f"{text!r} is a comparison or a negation; {slot} takes one exact value")
+        if domain != "taxi" and (words := self._words_like(domain, slot, text)):
+            raise InputError(f"{text!r} could be {' or '.join(map(self._vocabulary.text, words[:5]))}")
 
     def encode(self, domain: str, slot: str, text: str, strings: Strings) -> int:
         """As `known_value`, but any other string gets a number in `strings`."""
@@ -226,7 +220,7 @@ class Codec:
         tag, payload = value & ~PAYLOAD, value & PAYLOAD
         match tag:
             case codes.WORD:
-                return self._words[payload]
+                return self._vocabulary.text(value)
             case codes.MINUTES if payload >= MINUTES_PER_DAY + max(self._end_of_night, 60):
                 # On the clock this would read as the same day, so the hours count on, as in timetables.
                 return "{}:{:02d}".format(*divmod(payload, 60))
@@ -249,6 +243,8 @@ class Codec:
         rows: list[tuple[int, int, int, int, int]] = []
         last, values = None, list[int]()
         for domain, intent, slot, text in sorted(acts, key=lambda act: (act[:3], act[3].lower())):
+            if slot in YES_OR_NO_SLOTS and intent in ("inform", "recommend") and text.lower() == "none":
+                text = "yes"  # the corpus's label for "it has parking"
             valueless = intent == "request" or slot == "none"
             value = codes.NO_VALUE if valueless else self.encode(domain, slot, text, strings)
             if (domain, intent, slot) != last:

@@ -5,6 +5,7 @@ integer, and so is a set of domains. A set of actions takes up to three.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -145,19 +146,20 @@ USER_AGENT, GENERAL_AGENT = map(ontology.AGENTS.index, ("user_0", "general_0"))
 AGENT_COUNT = len(ontology.AGENTS)
 DOMAIN_AGENT = np.array([ontology.AGENTS.index(f"{domain}_0") for domain in DOMAINS])
 
-GOAL = np.dtype(
-    [
-        ("position", "i8"),  # in its list of goals; -1 if generated
-        ("order", "i8", DOMAIN_COUNT),  # the first `length` entries count
-        ("length", "i8"),
-        ("domains", "i8"),
-        ("bookings", "i8"),  # domains in which a booking is wanted
-        ("constraints", "i8"),  # fields of the final choice: search constraints and booking details
-        ("first_constraints", "i8"),  # fields of the first choice
-        ("differing", "i8"),  # fields in which the two differ
-        ("requests", "i8"),
-        ("final", "i4", CONSTRAINT_COUNT),
-        ("first", "i4", CONSTRAINT_COUNT),
-    ],
-    align=True,
-)
+
+class EncodedGoal(NamedTuple):
+    position: int  # in its list of goals; -1 if generated
+    order: list[int]  # domains; the first `length` entries count
+    length: int
+    domains: int
+    bookings: int  # domains in which a booking is wanted
+    constraints: int  # fields of the final choice: search constraints and booking details
+    first_constraints: int  # fields of the first choice
+    differing: int  # fields in which the two differ
+    requests: int
+    final: list[int]  # values, by field
+    first: list[int]
+
+
+_GOAL_ARRAYS = {"order": ("i8", DOMAIN_COUNT)} | dict.fromkeys(("final", "first"), ("i4", CONSTRAINT_COUNT))
+GOAL = np.dtype([(name, _GOAL_ARRAYS.get(name, "i8")) for name in EncodedGoal._fields], align=True)

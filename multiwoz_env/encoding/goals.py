@@ -1,28 +1,27 @@
-"""Goals in MultiWOZ's own format, to and from records."""
+"""Goals in MultiWOZ's own format, to and from integers."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from multiwoz_env.encoding import codes
-from multiwoz_env.encoding.codec import NUMBER_SLOTS, Codec, Strings
-from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, PAYLOAD, mask_of
+from multiwoz_env.encoding.codec import Codec, Strings
+from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, EncodedGoal, mask_of
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.ontology import (
     BOOKING_SLOTS,
     DOMAINS,
+    GOAL_PARTS,
     REQUEST_SLOTS,
     SEARCH_SLOTS,
     find_slot,
     goal_spelling,
     squeezed,
 )
-from multiwoz_env.spelling import as_text, is_time_slot
+from multiwoz_env.spelling import as_text
 
 Goal = dict[str, Any]
 
-_PARTS = {squeezed(part): part for part in ("info", "reqt", "book", "fail_info", "fail_book")}
+_PARTS = {squeezed(part): part for part in GOAL_PARTS}
 _DOMAIN_KEYS = {domain: domain for domain in DOMAINS} | {"domainordering": "domain_ordering"}
 # Keys of corpus and ConvLab goals that say nothing about what the user wants.
 _NOTES = ("message", "topic", "invalid", "preinvalid", "booked")
@@ -65,22 +64,9 @@ def _constraints(
             raise InputError(f"the slot {spelling!r} is given twice")
         with located(spelling):
             text = as_text(raw)
+            codec.check_value(domain, slot, text)
             values[field] = codec.encode(domain, slot, text, strings)
-            _check_value(domain, slot, text, values[field], codec)
     return {field: value for field, value in values.items() if value > codes.DONTCARE}
-
-
-def _check_value(domain: str, slot: str, text: str, value: int, codec: Codec) -> None:
-    if value == codes.UNKNOWN or (slot in NUMBER_SLOTS and value == codes.NUMBER):
-        raise InputError(f"{text!r} is not something that a user can want")
-    if value & ~PAYLOAD != codes.STRING:
-        return
-    if is_time_slot(domain, slot):
-        raise InputError(f"{text!r} is not a time such as 19:00 or 7pm")
-    if slot in NUMBER_SLOTS or slot == "day":
-        raise InputError(f"{text!r} is not a {'day of the week' if slot == 'day' else 'whole number'}")
-    if slot == "name" and (names := codec.names_like(domain, text)):
-        raise InputError(f"{text!r} could be {' or '.join(codec.decode(name, {}) for name in names[:5])}")
 
 
 def _requests(domain: str, part: Any, booking_wanted: bool) -> int:
@@ -100,8 +86,8 @@ def _ordered_domains(goal: Any) -> dict[str, Any]:
     return {domain: domains[domain] for domain in map(squeezed, order) if domain in domains}
 
 
-def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> tuple[Any, ...]:
-    """A goal as the values of a `codes.GOAL` record. Whether rows meet it is not checked here."""
+def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> EncodedGoal:
+    """Whether rows meet the goal is not checked here."""
     order, bookings, requests = [], 0, 0
     final: dict[int, int] = {}
     first: dict[int, int] = {}
@@ -126,15 +112,18 @@ def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> tup
             bookings |= bool(values["book"]) << DOMAINS.index(domain)
             final |= values["info"] | values["book"]
             first |= (values["fail_info"] or values["info"]) | values["book"] | values["fail_book"]
-    return (
-        *(position, order + [0] * (len(DOMAINS) - len(order)), len(order), mask_of(order), bookings),
-        *(
-            mask_of(final),
-            mask_of(first),
-            mask_of(field for field, _ in final.items() ^ first.items()),
-            requests,
-        ),
-        *([choice.get(field, 0) for field in range(CONSTRAINT_COUNT)] for choice in (final, first)),
+    return EncodedGoal(
+        position=position,
+        order=order + [0] * (len(DOMAINS) - len(order)),
+        length=len(order),
+        domains=mask_of(order),
+        bookings=bookings,
+        constraints=mask_of(final),
+        first_constraints=mask_of(first),
+        differing=mask_of(field for field, _ in final.items() ^ first.items()),
+        requests=requests,
+        final=[final.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
+        first=[first.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
     )
 
 
@@ -142,9 +131,8 @@ def _fields(mask: int) -> list[int]:
     return [field for field in range(mask.bit_length()) if mask >> field & 1]
 
 
-def decode_goal(record: np.void, codec: Codec, strings: Strings) -> Goal:
-    def part(choice: str, fields: int) -> dict[str, str]:
-        values = record[choice].tolist()
+def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings) -> Goal:
+    def part(values: list[int], fields: int) -> dict[str, str]:
         return {
             goal_spelling(*FIELD_NAMES[field]): codec.decode(values[field], strings)
             for field in _fields(fields)
@@ -152,16 +140,16 @@ def decode_goal(record: np.void, codec: Codec, strings: Strings) -> Goal:
         }
 
     goal = {}
-    for domain in record["order"][: record["length"]].tolist():
+    for domain in encoded.order[: encoded.length]:
         search, details = int(codes.SEARCH_FIELDS[domain]), int(codes.DETAIL_FIELDS[domain])
-        requests = _fields(int(record["requests"] & codes.DOMAIN_FIELDS[domain]))
+        requests = _fields(encoded.requests & int(codes.DOMAIN_FIELDS[domain]))
         optional_parts = {
-            "fail_info": record["differing"] & search and part("first", search),
+            "fail_info": encoded.differing & search and part(encoded.first, search),
             "reqt": [goal_spelling(*FIELD_NAMES[field]) for field in requests],
-            "book": part("final", details),
-            "fail_book": record["differing"] & details and part("first", details),
+            "book": part(encoded.final, details),
+            "fail_book": encoded.differing & details and part(encoded.first, details),
         }
-        goal[DOMAINS[domain]] = {"info": part("final", search)} | {
+        goal[DOMAINS[domain]] = {"info": part(encoded.final, search)} | {
             k: v for k, v in optional_parts.items() if v
         }
     return goal

@@ -8,7 +8,8 @@ import numpy as np
 from multiwoz_env.core.state import NO_ROW
 from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codec import Strings
-from multiwoz_env.encoding.goals import Goal, decode_goal
+from multiwoz_env.encoding.goals import Goal
+from multiwoz_env.engine.suites import decoded_goal
 from multiwoz_env.engine.world import World
 from multiwoz_env.ontology import (
     AGENTS,
@@ -68,7 +69,7 @@ class DialogView:
         return DOMAINS[domains.bit_length() - 1] if domains else None
 
     def goal(self) -> Goal:
-        return decode_goal(self._record["goal"], self.world.codec, self._words.strings)
+        return decoded_goal(self._record["goal"], self.world, self._words.strings)
 
     def acts(self, utterance: int, part: str = "said") -> list[Act]:
         """What was "said" or "heard" in one utterance of a recorded dialog."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -16,7 +17,7 @@ from multiwoz_env.corpus.reader import is_corpus, parse_corpus, read_corpus
 from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codec import Strings
-from multiwoz_env.encoding.goals import decode_goal, encode_goal
+from multiwoz_env.encoding.goals import Goal, decode_goal, encode_goal
 from multiwoz_env.engine import kernels
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError, located
@@ -31,6 +32,12 @@ _MAY_FAIL = codes.ANY_SEARCH_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.VENUE_DOM
 )
 
 
+def decoded_goal(record: np.void, world: World, strings: Strings) -> Goal:
+    """A `codes.GOAL` record in MultiWOZ's format."""
+    encoded = codes.EncodedGoal(*(record[name].tolist() for name in codes.EncodedGoal._fields))
+    return decode_goal(encoded, world.codec, strings)
+
+
 @dataclass(frozen=True)
 class Suite:
     """Goal records, and by their `position` the strings of each that the database does not know."""
@@ -38,6 +45,7 @@ class Suite:
     records: np.ndarray
     strings: Sequence[Strings]
     world: World
+    dropped_fail_infos: int = 0  # how many of the goals had one that rows match
 
     def __len__(self) -> int:
         return len(self.records)
@@ -53,7 +61,7 @@ class Suite:
         """Equal for equal goals, however their file spelt them."""
         digest = hashlib.sha256()
         for record in self.records:
-            goal = decode_goal(record, self.world.codec, self.strings[record["position"]])
+            goal = decoded_goal(record, self.world, self.strings[record["position"]])
             digest.update(json.dumps(goal).encode())
         return digest.hexdigest()[:16]
 
@@ -70,22 +78,23 @@ def encode_goals(
         with located(place):
             records[position] = encode_goal(goal, world.codec, strings[position], position)
 
-    counts = np.full((len(goals), len(DOMAINS), 2), -1)
+    counts = np.full((len(goals), len(DOMAINS), 2), -1, np.int64)
     kernels.count_matches.run(records, np.zeros(1, MATCHES), world.index, counts)
+    differing = records["differing"].copy()
     for domain, fields in enumerate(codes.SEARCH_FIELDS):
         _drop_first_choice(records, counts[:, domain, 0] > 0, int(fields))
     refused = (records["length"] == 0) & (playable or not may_be_empty)
     if playable:
         refused |= (counts[..., 1] == 0).any(axis=1) | (records["differing"] & ~_MAY_FAIL != 0)
     for position in np.flatnonzero(refused)[:1]:
-        goal = decode_goal(records[position], world.codec, strings[position])
+        goal = decoded_goal(records[position], world, strings[position])
         raise InputError(f"{goals[position][0]}: {_why_unplayable(goal, counts[position, :, 1])}")
-    return Suite(records, strings, world)
+    return Suite(records, strings, world, int((records["differing"] != differing).sum()))
 
 
 def _drop_first_choice(records: np.ndarray, chosen: np.ndarray, fields: int) -> None:
     """A `fail_info` that rows do match would never fail."""
-    columns = fields >> np.arange(codes.CONSTRAINT_COUNT) & 1 == 1
+    columns = fields >> np.arange(codes.CONSTRAINT_COUNT, dtype=np.int64) & 1 == 1
     np.copyto(records["first"], records["final"], where=chosen[:, None] & columns)
     records["differing"][chosen] &= ~fields
     records["first_constraints"][chosen] &= ~fields
@@ -101,7 +110,19 @@ def _why_unplayable(goal: dict[str, Any], counts: np.ndarray) -> str:
     return "only attractions, hotels and restaurants can have a `fail_info` or `fail_book`"
 
 
-def _read_goals(path: Path) -> list[tuple[str, Any]]:
+def _given_suite(source: object, goals: Sequence[tuple[str, Any]], world: World, reordered: int = 0) -> Suite:
+    """A user's goals, with a warning if any will not play as written."""
+    suite = encode_goals(goals, world)
+    changes = {
+        "put the domains in the dialog's order": reordered,
+        "dropped a `fail_info` that rows match": suite.dropped_fail_infos,
+    }
+    if said := [f"{change} in {count}" for change, count in changes.items() if count]:
+        warnings.warn(f"{source}: {', and '.join(said)} of {len(goals)} goals", stacklevel=2)
+    return suite
+
+
+def _read_suite(path: Path, world: World) -> Suite:
     if path.is_dir() or path.suffix.lower() == ".zip":
         dialogs = read_corpus(path)
     else:
@@ -110,10 +131,13 @@ def _read_goals(path: Path) -> list[tuple[str, Any]]:
         corpus = values[0] if len(values) == 1 and is_corpus(values[0]) else values
         if not is_corpus(corpus):
             # A transcript's goal counts too, so that saved dialogs can be played again.
-            return [(place, v["goal"] if isinstance(v, dict) and "goal" in v else v) for place, v in records]
+            goals = [(place, v["goal"] if isinstance(v, dict) and "goal" in v else v) for place, v in records]
+            return _given_suite(path, goals, world)
         with located(path):
             dialogs = parse_corpus(corpus)
-    return [(f"{path}: dialog {dialog.id}", dialog.goal) for dialog in dialogs]
+    goals = [(f"{path}: dialog {dialog.id}", dialog.ordered_goal()) for dialog in dialogs]
+    reordered = sum(list(goal) != list(dialog.goal) for (_, goal), dialog in zip(goals, dialogs, strict=True))
+    return _given_suite(path, goals, world, reordered)
 
 
 @lru_cache(maxsize=1)
@@ -132,9 +156,11 @@ def load_suite(goals: Any, world: World) -> Suite:
             raise InputError(
                 f"goals {os.fspath(goals)!r} is not 'generated', 'benchmark' or a file that exists"
             )
-        return encode_goals(_read_goals(Path(goals)), world)
+        return _read_suite(Path(goals), world)
     if isinstance(goals, Mapping):
-        return encode_goals([("goal", goals)], world)
+        return _given_suite("goals", [("goal", goals)], world)
     if isinstance(goals, list | tuple) and goals:
-        return encode_goals([(f"goal {number}", goal) for number, goal in enumerate(goals, 1)], world)
+        return _given_suite(
+            "goals", [(f"goal {number}", goal) for number, goal in enumerate(goals, 1)], world
+        )
     raise InputError("goals must be 'generated', 'benchmark', a path, or one or more goals")

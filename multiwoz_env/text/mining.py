@@ -14,13 +14,14 @@ from multiwoz_env.database import UNKNOWN, embedded_tables
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.files import cache_folder, read_json, write_json
 from multiwoz_env.ontology import Act
+from multiwoz_env.spelling import NUMBER_WORDS
 from multiwoz_env.text.templates import GAP, WORDED_VALUES, Sentence, plain_act, spoken_value
 
 FORMAT_VERSION = 1
 
 # Words that state or point to a value, beyond the database's own.
 _VALUE_HINTS = re.compile(
-    r"\d|\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|dozen|zero|single|both|couple"
+    rf"\d|\b({'|'.join(NUMBER_WORDS)}|twenty|dozen|single|both|couple"
     r"|several|many\b(?<!how many)|few|same|noon|midnight|morning|afternoon|evening|tonight|tomorrow|weekend"
     r"|lunch|dinner|breakfast|center|central|downtown|(north|south|east|west)ern|cheap\w+|moderately"
     r"|inexpensive|affordable|upscale|guest ?houses?|pool|sports|myself|husband|wife"

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from multiwoz_env.corpus.dialogs import Span
 from multiwoz_env.database import UNKNOWN
 from multiwoz_env.ontology import Act
-from multiwoz_env.spelling import DONTCARE_KEYS, NO_VALUE_WORDS, UNKNOWN_WORDS, value_key
+from multiwoz_env.spelling import DONTCARE_KEYS, NO_VALUE_WORDS, UNKNOWN_WORDS, YES_OR_NO_SLOTS, value_key
 
-YES_OR_NO_SLOTS = ("internet", "parking")
 WORDED_VALUES = ("?", "none", "yes", "no", "dontcare")
 """Values that a template's own words express, so that they fill no gap."""
 

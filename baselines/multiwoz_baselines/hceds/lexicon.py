@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from multiwoz_baselines.hceds.normalising import respelled
-from multiwoz_env.database import UNKNOWN, Row, Tables
+from multiwoz_env.database import ABSENT_FOODS, UNKNOWN, Row, Tables
+from multiwoz_env.ontology import VENUES
 from multiwoz_env.spelling import DAYS
 from multiwoz_env.text_game.topics import DOMAIN_WORDS
 
-VENUES = ("attraction", "hotel", "restaurant")
 ANY = "any"
 _COLUMNS = (
     *((domain, "name") for domain in VENUES),
@@ -83,7 +83,7 @@ class Lexicon:
         values = [(*pair, row[pair[1]]) for pair in _COLUMNS for row in tables[pair[0]]]
         values += [(ANY, slot, row[slot]) for slot in ("area", "price") for row in tables["restaurant"]]
         values += [("train", "station", row[slot]) for slot in ("depart", "dest") for row in tables["train"]]
-        values += [("restaurant", "food", food) for food in known["other_foods"]]
+        values += [("restaurant", "food", food) for food in ABSENT_FOODS]
         values += [(ANY, "day", day) for day in DAYS]
         # People say "hotel" of any place to stay.
         meanings = [one for one in dict.fromkeys(values) if one[2] not in (UNKNOWN, "hotel")]

@@ -6,12 +6,11 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from multiwoz_env.spelling import DAYS, format_time, parse_time
+from multiwoz_env.spelling import DAYS, NUMBER_WORDS, format_time, parse_time
 
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 _CONTRACTIONS = "can't doesn't don't i'm isn't let's that's there's what's where's won't"
 _SPELLINGS = (
-    {word: str(number) for number, word in enumerate(_NUMBERS.split()) if word != "one"}
+    {word: str(number) for number, word in enumerate(NUMBER_WORDS) if word != "one"}
     | {word.replace("'", ""): word for word in _CONTRACTIONS.split()}
     | {day[:length]: day for day in DAYS for length in (3, 4, 5)}
     | {"weds": "wednesday", "tmrw": "tomorrow", "tmr": "tomorrow", "tonite": "tonight"}

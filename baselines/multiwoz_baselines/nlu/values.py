@@ -4,20 +4,19 @@ import random
 import string
 from functools import cache
 
-from multiwoz_env.database import embedded_tables
-from multiwoz_env.spelling import DAYS, is_time_slot
+from multiwoz_env.database import ABSENT_FOODS, embedded_tables
+from multiwoz_env.ontology import VENUES
+from multiwoz_env.spelling import DAYS, NUMBER_WORDS, is_time_slot
 
-_VENUES = ("attraction", "hotel", "restaurant")
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight")
-# Goals also ask for what Cambridge does not have.
-_ABSENT_FOODS = (
-    "afghan, australian, austrian, barbeque, basque, belgian, bistro, brazilian, canapes, cantonese, "
-    "caribbean, catalan, christmas, corsica, creative, crossover, cuban, danish, eastern european, english,"
-    " eritrean, fusion, german, greek, halal, hungarian, indonesian, irish, jamaican, kosher, latin "
-    "american, light bites, malaysian, middle eastern, modern american, moroccan, north african, north "
-    "indian, persian, polish, romanian, russian, scandinavian, scottish, singaporean, south indian, "
-    "steakhouse, sushi, swedish, swiss, traditional, tuscan, vegan, vegetarian, venetian, welsh, world"
+# Rarer wishes, many of which are foods only in context.
+_RARE_FOODS = (
+    "austrian, barbeque, basque, bistro, canapes, catalan, christmas, corsica, creative, crossover, "
+    "eastern european, english, eritrean, fusion, latin american, light bites, middle eastern, "
+    "modern american, north african, north indian, romanian, scandinavian, singaporean, south indian, "
+    "steakhouse, sushi, traditional, tuscan, venetian, world"
 )
+# The shipped NLUs were trained without these two, and a seed should draw the same sentences again.
+_FOODS = sorted({*ABSENT_FOODS, *_RARE_FOODS.split(", ")} - {"barbecue", "ethiopian"})
 _TYPED = {
     "centre": ("center", "city center", "city centre", "town centre", "centre of town"),
     "cheap": ("inexpensive",),
@@ -53,9 +52,9 @@ def random_value(domain: str, slot: str, rng: random.Random) -> str | None:
         case "taxi", "phone":
             return "".join(rng.choices(string.digits, k=11))
         case ("taxi", "depart" | "dest") | ("booking", "name"):
-            return rng.choice(_column(rng.choice(_VENUES[domain == "booking" :]), "name"))
+            return rng.choice(_column(rng.choice(VENUES[domain == "booking" :]), "name"))
         case "restaurant", "food" if rng.random() < 0.3:
-            return rng.choice(_ABSENT_FOODS.split(", "))
+            return rng.choice(_FOODS)
     return rng.choice(_column(domain, slot) or (None,))
 
 
@@ -67,7 +66,7 @@ def as_typed(domain: str, slot: str, value: str, rng: random.Random) -> str:
         short = (f"{clock}{half}", f"{clock}{half}", f"{clock} {half}", f"{clock}:{minute:02d}{half}")
         return rng.choice((*short, *short, f"{clock}:{minute:02d} {half}", f"{hour}:{minute:02d}", "noon"))
     if slot in ("people", "stay", "stars"):
-        return _NUMBER_WORDS[int(value)]
+        return NUMBER_WORDS[int(value)]
     if slot in ("name", "depart", "dest"):
         return value.replace("'", "").removeprefix("the ").removesuffix(" restaurant")
     return rng.choice(_TYPED.get(value, (value,)))
