@@ -8,12 +8,14 @@ python scripts/ship_policies.py runs/all
 import sys
 from pathlib import Path
 
-from multiwoz_baselines.dsmadpl.reproduce import draw_paper_curves, run_record, write_results
+from multiwoz_baselines.checkpoints import load_checkpoint
+from multiwoz_baselines.cli.reproduce import draw_paper_curves
+from multiwoz_baselines.dsmadpl.results import run_record, write_results
 from multiwoz_baselines.dsmadpl.tables import METHODS
 from multiwoz_baselines.policies import SHIPPED
-from multiwoz_baselines.rl.checkpoints import load_checkpoint
 from multiwoz_baselines.rl.curves import draw_curves
-from multiwoz_baselines.rl.run import PAIRINGS, validate
+from multiwoz_baselines.rl.networks import Policies
+from multiwoz_baselines.rl.validation import PAIRINGS, validate
 from multiwoz_env import TRACKS
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -22,12 +24,12 @@ RESULTS = SHIPPED.parent / "results"
 
 def ship(runs: Path, name: str, shipped_name: str, track: str, score: str) -> list[dict]:
     """The seeds are ranked on generated goals, by `score` summed over both pairings."""
-    seeds = [load_checkpoint(folder) for folder in sorted(runs.glob(f"{name}-[0-9]*"))]
-    scores = [validate(seed.policies, track, 2000) for seed in seeds]
+    seeds = [load_checkpoint(folder, Policies) for folder in sorted(runs.glob(f"{name}-[0-9]*"))]
+    scores = [validate(seed.model, track, 2000) for seed in seeds]
     ranked = sorted(range(len(seeds)), key=lambda at: sum(scores[at][f"{pair}/{score}"] for pair in PAIRINGS))
     median = seeds[ranked[(len(seeds) - 1) // 2]]
     median.export(SHIPPED / shipped_name)
-    print(f"{shipped_name}: seed {median.settings['seed']} of {len(seeds)}")
+    print(f"{shipped_name}: seed {median.record.settings['seed']} of {len(seeds)}")
     return [run_record(seed, track) for seed in seeds]
 
 

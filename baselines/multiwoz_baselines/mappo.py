@@ -7,7 +7,7 @@ To try your own algorithm, copy this file and give its trainer to `rl.run.run`.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -74,15 +74,16 @@ class Mappo(Trainer):
             (SYSTEM,): settings.agenda_user_dialogs,
             (USER,): settings.rule_system_dialogs,
         }
-        self._arenas = [
-            Arena(math.ceil(dialogs / ranks.count()), roles, states=True, track=self.track)
-            for roles, dialogs in mix.items()
-        ]
         self._dialogs_per_iteration = sum(mix.values())
         self.iterations = math.ceil(settings.dialogs / self._dialogs_per_iteration)
         with seeded(settings.seed):
             self.policies = Policies(settings.hidden, per_domain=False, gated=True)
             self._critic = mlp(STATE_SIZE + 1, settings.hidden, settings.hidden, 1)
+        options: dict[str, Any] = {"track": self.track, "gated": self.policies.gated}
+        self._arenas = [
+            Arena(math.ceil(dialogs / ranks.count()), roles, states=True, **options)
+            for roles, dialogs in mix.items()
+        ]
         for network in self.policies.values():
             nn.init.constant_(list(network.parameters())[-1], _logit(settings.prior))
         self.networks = nn.ModuleDict({"policies": self.policies, "critic": self._critic}).to(device)
@@ -133,14 +134,14 @@ class Mappo(Trainer):
         self.optimizer.param_groups[0]["lr"] = learning_rate
         self.optimizer.step()
 
-    def _minibatches(self, lines: int, count: int, random: np.random.Generator) -> tuple[Tensor, ...]:
+    def _minibatches(self, rows: int, count: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
         """A fixed number of them, so that all ranks take the same number of steps."""
-        return torch.from_numpy(random.permutation(lines)).to(self._device).tensor_split(count)
+        return torch.from_numpy(rng.permutation(rows)).to(self._device).tensor_split(count)
 
-    def _imitate(self, random: np.random.Generator) -> dict[str, float]:
+    def _imitate(self, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
         dialogs = math.ceil(self._dialogs_per_iteration / ranks.count())
-        pairs = demonstrations(dialogs, int(random.integers(1 << 63)), track=self.track)
+        pairs = demonstrations(dialogs, int(rng.integers(1 << 63)), track=self.track)
         data = {
             role: [
                 torch.from_numpy(getattr(pairs, f"{role}_{part}")).to(self._device)
@@ -148,20 +149,20 @@ class Mappo(Trainer):
             ]
             for role in ROLES
         }
-        for lines in self._minibatches(len(pairs.dialog), 2 * settings.minibatches, random):
+        for rows in self._minibatches(len(pairs.dialog), 2 * settings.minibatches, rng):
             losses = []
             for role, (observations, actions) in data.items():
                 with self._precision():
-                    logits = in_blocks(self.policies[role], observations[lines].float())
-                chances = torch.where(actions[lines] > 0, 1 - settings.label_smoothing, settings.prior)
+                    logits = in_blocks(self.policies[role], observations[rows].float())
+                chances = torch.where(actions[rows] > 0, 1 - settings.label_smoothing, settings.prior)
                 losses.append(-log_probability(logits, chances).mean())
             self._step(losses, settings.imitation_learning_rate)
         return {"dialogs": dialogs, "turns": len(pairs.dialog)}
 
-    def _reinforce(self, elapsed: float, random: np.random.Generator) -> dict[str, float]:
+    def _reinforce(self, elapsed: float, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
         with torch.no_grad(), self._precision():
-            rollouts = [arena.play(self.policies, random) for arena in self._arenas]
+            rollouts = [arena.play(self.policies, rng) for arena in self._arenas]
             samples = {}
             for role in ROLES:
                 parts = [self._samples(each, role) for each in rollouts if role in each.moves]
@@ -169,14 +170,14 @@ class Mappo(Trainer):
 
         for _ in range(settings.epochs):
             splits = [
-                self._minibatches(len(samples[role].actions), settings.minibatches, random) for role in ROLES
+                self._minibatches(len(samples[role].actions), settings.minibatches, rng) for role in ROLES
             ]
             for minibatch in zip(*splits, strict=True):
                 losses = [
                     self._loss(
-                        role, Samples(*(part.index_select(0, lines) for part in samples[role])), elapsed
+                        role, Samples(*(part.index_select(0, rows) for part in samples[role])), elapsed
                     )
-                    for role, lines in zip(ROLES, minibatch, strict=True)
+                    for role, rows in zip(ROLES, minibatch, strict=True)
                 ]
                 self._step(losses, settings.learning_rate * (1 - elapsed))
 
@@ -184,7 +185,7 @@ class Mappo(Trainer):
         team_reward = sum(self._team_reward(each.rewards).sum().item() for each in rollouts)
         return {"dialogs": dialogs, "turns": sum(map(len, rollouts)), "return": team_reward / dialogs}
 
-    def iterate(self, iteration: int, random: np.random.Generator) -> dict[str, float]:
+    def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
         if iteration < self.settings.imitation_iterations:
-            return self._imitate(random)
-        return self._reinforce(iteration / self.iterations, random)
+            return self._imitate(rng)
+        return self._reinforce(iteration / self.iterations, rng)

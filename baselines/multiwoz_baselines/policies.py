@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from multiwoz_baselines.rl.checkpoints import load_checkpoint
-from multiwoz_baselines.rl.networks import GreedyPolicy
+from multiwoz_baselines.checkpoints import load_checkpoint
+from multiwoz_baselines.rl.networks import GreedyPolicy, Policies
 from multiwoz_env.files import PathLike
 
 SHIPPED = Path(__file__).parent / "data" / "policies"
@@ -16,7 +16,8 @@ def shipped_folder(name: str, track: str = "standard") -> Path:
 
 
 def load_folder(folder: PathLike, role: str, track: str = "standard") -> GreedyPolicy:
-    return load_checkpoint(folder).policies.greedy(role)
+    checkpoint = load_checkpoint(folder, Policies)
+    return checkpoint.model.greedy(role, checkpoint.record.rules_version)
 
 
 def load_shipped(name: str, role: str, track: str = "standard") -> GreedyPolicy:

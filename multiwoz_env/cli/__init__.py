@@ -41,7 +41,7 @@ class LazyGroup(click.Group):
 
 
 _SETTINGS = {"show_default": True, "help_option_names": ["-h", "--help"], "max_content_width": 110}
-_CLI, _POLICIES = "multiwoz_env.cli", "multiwoz_baselines.commands"
+_CLI, _POLICIES = "multiwoz_env.cli", "multiwoz_baselines.cli.train"
 _COMMANDS = {
     "demo": Lazy(f"{_CLI}.play:demo_command", "Show one dialog."),
     "evaluate": Lazy(f"{_CLI}.play:evaluate_command", "Play a user against a system, and score them."),
@@ -50,8 +50,8 @@ _COMMANDS = {
     "bench": Lazy(f"{_CLI}.bench:bench_command", "Time every interface."),
     "data": Lazy(f"{_CLI}.data:data", "Download the corpus."),
     "train": Lazy(f"{_CLI}:train", "Train a baseline."),
-    "reproduce": Lazy("multiwoz_baselines.dsmadpl.reproduce:reproduce_command", "Make the papers' tables."),
-    "chat": Lazy("multiwoz_baselines.hceds.chat:chat_command", "Talk to HCEDS.", "text"),
+    "reproduce": Lazy("multiwoz_baselines.cli.reproduce:reproduce_command", "Make the papers' tables."),
+    "chat": Lazy("multiwoz_baselines.cli.chat:chat_command", "Talk to HCEDS.", "text"),
 }
 _TRAINERS = {
     "sl": Lazy(f"{_POLICIES}:sl_command", "Clone a user and one system from a corpus."),
@@ -59,7 +59,7 @@ _TRAINERS = {
     "madpl": Lazy(f"{_POLICIES}:madpl_command", "Actor-critic with a hybrid value network, from sl."),
     "dsmadpl": Lazy(f"{_POLICIES}:dsmadpl_command", "Domain-specific actor-critic, from sl-dsmadpl."),
     "mappo": Lazy(f"{_POLICIES}:mappo_command", "PPO with a central critic; needs no corpus."),
-    "hcenlu": Lazy("multiwoz_baselines.nlu.command:hcenlu", "The NLU of HCEDS.", "text"),
+    "hcenlu": Lazy("multiwoz_baselines.cli.train_nlu:hcenlu_command", "The NLU of HCEDS.", "text"),
 }
 
 

@@ -8,10 +8,10 @@ import torch
 from click.testing import CliRunner
 from small_corpus import official_corpus
 
+from multiwoz_baselines.cli.train_nlu import hcenlu_command
 from multiwoz_baselines.nlu import load_nlu
 from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_punctuation
 from multiwoz_baselines.nlu.bert import BERT_WIDTH, BertFeatures, Pieces
-from multiwoz_baselines.nlu.command import hcenlu
 from multiwoz_baselines.nlu.model import BiLstm
 from multiwoz_baselines.nlu.scoring import score
 from multiwoz_baselines.nlu.synthetic import (
@@ -51,7 +51,7 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nlu")
     (folder / "val.json").write_text(json.dumps(official_corpus(17)))
     options = f"--corpus {folder}/val.json --variant milu --epochs 60 --no-synthetic --out {folder}/model"
-    result = CliRunner().invoke(hcenlu, options.split(), catch_exceptions=False)
+    result = CliRunner().invoke(hcenlu_command, options.split(), catch_exceptions=False)
     assert "F1 on 1 held-out dialogs" in result.output
     return folder / "model"
 
@@ -64,7 +64,9 @@ def test_the_command_trains_a_model_that_has_learnt_its_corpus(trained):
 
 def test_the_command_does_not_overwrite_a_model(trained):
     with pytest.raises(InputError, match="holds a model already"):
-        CliRunner().invoke(hcenlu, ["--variant", "milu", "--out", str(trained)], catch_exceptions=False)
+        CliRunner().invoke(
+            hcenlu_command, ["--variant", "milu", "--out", str(trained)], catch_exceptions=False
+        )
 
 
 def test_training_can_start_from_a_model_with_another_vocabulary(trained):

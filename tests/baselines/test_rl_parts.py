@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import multiwoz_env
+from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.dsmadpl.rmsprop import FusedRMSprop
 from multiwoz_baselines.rl.networks import OWNER, ROLES, SYSTEM, USER, DomainAgents, Policies, mlp
 from multiwoz_baselines.rl.rollouts import STATE_SIZE, Arena
@@ -37,7 +38,7 @@ def test_the_fused_optimiser_is_rmsprop():
         theirs = mlp(357, 8, 3)
     fused, plain = FusedRMSprop(ours.parameters(), 0.01), torch.optim.RMSprop(theirs.parameters(), 0.01)
     for _ in range(5):
-        fused.descend([ours(observations()).square().sum()])
+        fused.descend(ours(observations()).square().sum())
         plain.zero_grad()
         theirs(observations()).square().sum().backward()
         plain.step()
@@ -49,7 +50,9 @@ def test_a_rollout_holds_each_dialog_whole_and_in_order(roles):
     with seeded(0):
         policies = Policies(8, per_domain=False, gated=True)
     torch.nn.init.constant_(policies[USER][-1].bias[-1], -2)
-    rollout = Arena(30, roles, states=True, reward="team").play(policies, np.random.default_rng(0))
+    rollout = Arena(30, roles, states=True, reward="team", gated=True).play(
+        policies, np.random.default_rng(0)
+    )
     paid, last = rollout.rewards, rollout.following == len(rollout)
 
     assert last.sum() == (rollout.turn == 0).sum() == 30
@@ -60,14 +63,31 @@ def test_a_rollout_holds_each_dialog_whole_and_in_order(roles):
     )
     assert rollout.discounted_sums(paid["turn"], 1.0)[:30].sum() == -len(rollout)
     assert rollout.moves[roles[0]].states.shape == (len(rollout), STATE_SIZE)
-    # What a side observes of its own last acts was chosen on the line before, in the same dialog.
+    # What a side observes of its own last acts was chosen on the row before, in the same dialog.
     role = roles[-1]
     moves, own = rollout.moves[role], multiwoz_env.OBSERVATION_LAYOUT[role][f"{role}_acts"]
     echoed = rollout.at_next_turn(moves.observations)[:, own]
     assert echoed.any() and (echoed <= moves.actions[:, : echoed.shape[1]]).all()
 
 
+@pytest.mark.parametrize(
+    ("capabilities", "device", "fast"),
+    [
+        ({"avx512_bf16": True}, "cpu", True),
+        ({"avx512_bf16": True}, "cuda", False),
+        ({"avx512_f": True, "avx512_bf16": False}, "cpu", False),  # emulated
+        ({"neon": True}, "cpu", False),
+        (None, "cpu", False),
+    ],
+)
+def test_bfloat16_is_used_only_where_the_processor_has_it(capabilities, device, fast, monkeypatch):
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    if capabilities:
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    assert has_fast_bfloat16(torch.device(device)) is fast
+
+
 def test_a_greedy_policy_does_not_depend_on_its_batch():
     policy, seen = Policies(8, per_domain=True, gated=True).greedy(SYSTEM), observations().numpy()
-    assert np.array_equal(policy(seen), [policy(line) for line in seen])
+    assert np.array_equal(policy(seen), [policy(row) for row in seen])
     assert set(np.unique(policy(seen))) == {0, 1}

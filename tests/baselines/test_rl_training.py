@@ -15,14 +15,16 @@ from small_corpus import official_corpus
 
 import multiwoz_env
 from multiwoz_baselines import mappo
+from multiwoz_baselines.checkpoints import load_checkpoint
 from multiwoz_baselines.dsmadpl import sl
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
 from multiwoz_baselines.policies import shipped_folder
 from multiwoz_baselines.rl import run as loop
-from multiwoz_baselines.rl.checkpoints import load_checkpoint
-from multiwoz_baselines.rl.networks import ROLES, log_probability
+from multiwoz_baselines.rl.networks import ROLES, Policies, log_probability
 from multiwoz_baselines.rl.rollouts import Arena
+from multiwoz_baselines.rl.trainer import Trainer
+from multiwoz_baselines.rl.validation import validate
 from multiwoz_env.cli import main
 
 COMMAND = [sys.executable, "-c", "from multiwoz_env.cli import main; main()"]
@@ -32,7 +34,7 @@ COMMAND = [sys.executable, "-c", "from multiwoz_env.cli import main; main()"]
 def quick(monkeypatch):
     torch.set_num_threads(1)
     monkeypatch.setattr(loop, "_VALIDATIONS", 1)
-    monkeypatch.setattr(loop, "_VALIDATION_DIALOGS", 20)
+    monkeypatch.setattr(Trainer, "validation_dialogs", 20)
 
 
 def examples(dialogs=30):
@@ -47,7 +49,7 @@ def small_trainer(method, seed=0):
         return sl.Cloning(method, sl.Settings(seed, epochs=3, hidden=16), examples())
     learner = {"madpl": Madpl, "dsmadpl": Dsmadpl}[method]
     settings = replace(learner.defaults, seed=seed, dialogs=30, dialogs_per_iteration=10, target_period=4)
-    return learner(settings, load_checkpoint(shipped_folder(learner.starts_from)))
+    return learner(settings, load_checkpoint(shipped_folder(learner.starts_from), Policies))
 
 
 def invoke(*arguments):
@@ -66,20 +68,23 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, stop, tmp_path)
     trainer = small_trainer(method)
     iterate = trainer.iterate
 
-    def interrupted(iteration, random):
+    def interrupted(iteration, rng):
         if iteration + 1 == stop:
             signal.raise_signal(signal.SIGINT)
-        return iterate(iteration, random)
+        return iterate(iteration, rng)
 
     trainer.iterate = interrupted
     with pytest.raises(loop.Stopped, match=f"iteration {stop} of 3"):
         loop.run(trainer, tmp_path / "parts")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert load_checkpoint(tmp_path / "parts").digest() != whole.digest()
+    assert load_checkpoint(tmp_path / "parts", Policies).model.digest() != whole.model.digest()
 
     resumed = loop.run(small_trainer(method), tmp_path / "parts")
     assert manifest(tmp_path / "parts")["sha256"] == manifest(tmp_path / "whole")["sha256"]
-    assert (resumed.curve, resumed.progress["turns"]) == (whole.curve, whole.progress["turns"])
+    assert (resumed.record.curve, resumed.record.progress["turns"]) == (
+        whole.record.curve,
+        whole.record.progress["turns"],
+    )
     assert len(list((tmp_path / "parts").glob("*.safetensors"))) == 1
     assert list((tmp_path / "parts" / "logs").glob("events.*"))
 
@@ -106,9 +111,53 @@ def test_another_run_in_the_folder_is_left_alone(tmp_path):
     assert manifest(tmp_path) == before
 
 
+def test_a_second_run_is_refused_before_the_first_has_saved(tmp_path):
+    first, refusals = small_trainer("sl"), []
+    iterate = first.iterate
+
+    def with_a_rival(iteration, rng):
+        refusals.append(invoke("train", "madpl", "--init", "sl", "--dialogs", 1, "--out", tmp_path).output)
+        return iterate(iteration, rng)
+
+    first.iterate = with_a_rival
+    done = loop.run(first, tmp_path)
+    assert ["another run is writing" in output for output in refusals] == [True] * 3
+    assert loop.run(small_trainer("sl"), tmp_path).model.digest() == done.model.digest()
+
+
+@pytest.mark.parametrize(
+    "options", [["--pretrained"], ["--corpus", "demonstrations", "--seeds", 1, "--epochs", 1, "--dialogs", 1]]
+)
+def test_reproduce_is_refused_a_folder_in_use(options, tmp_path):
+    with loop.locked(tmp_path):
+        assert "another run is writing" in invoke("reproduce", *options, "--out", tmp_path).output
+    assert not list(tmp_path.glob("[!.]*"))
+
+
+def test_a_run_of_other_rules_does_not_resume_but_can_start_another(tmp_path, monkeypatch):
+    old = loop.run(small_trainer("sl"), tmp_path / "old")
+    before, later = manifest(tmp_path / "old"), multiwoz_env.RULES_VERSION + 1
+    monkeypatch.setattr(loop, "RULES_VERSION", later)
+    with pytest.raises(multiwoz_env.InputError, match=f"cannot go on under version {later}"):
+        loop.run(small_trainer("sl"), tmp_path / "old")
+    assert manifest(tmp_path / "old") == before
+    loop.run(Madpl(small_trainer("madpl").settings, old), tmp_path / "new")
+    assert manifest(tmp_path / "new")["rules_version"] == later
+
+
+@pytest.mark.parametrize(
+    ("method", "gated"), [("madpl", [False]), ("dsmadpl", [True]), ("mappo", [True] * 3)]
+)
+def test_every_env_is_gated_as_the_policies_are(method, gated, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Arena, "__init__", lambda *_, **options: asked.append(options.get("gated")))
+    assert small_trainer(method).policies.gated == gated[0] and asked == gated
+
+
 def test_a_checkpoint_without_its_optimiser_does_not_resume(tmp_path):
     done = loop.run(small_trainer("sl"), tmp_path)
-    replace(done, progress=done.progress | {"iterations": 1}).export(tmp_path)
+    done.record.progress["iterations"] = 1
+    done.export(tmp_path)
     with pytest.raises(multiwoz_env.InputError, match="training state"):
         loop.run(small_trainer("sl"), tmp_path)
 
@@ -142,11 +191,7 @@ def test_an_update_follows_the_gradient_of_the_papers_losses(method):
     weights = [weight for weight in trainer.networks.parameters() if weight.requires_grad]
     expected = torch.autograd.grad((errors.square().sum() - gain.sum()) / 32, weights)
 
-    found = []
-    trainer.optimizer.descend = lambda outputs, gradients: found.extend(
-        torch.autograd.grad(outputs, weights, gradients)
-    )
-    trainer._update(seen, actions, targets)
+    found = list(torch.autograd.grad(trainer._loss(seen, actions, targets), weights))
     torch.testing.assert_close(found, list(expected), atol=1e-4, rtol=1e-3)
 
 
@@ -157,35 +202,55 @@ def test_mappo_improves_on_a_poor_imitation():
     for iterations in (range(12), range(12, 50)):
         for iteration in iterations:
             trainer.iterate(iteration, np.random.default_rng(iteration))
-        scores.append(loop.validate(trainer.policies, "standard", 200)["agenda/strict_success"])
+        scores.append(validate(trainer.policies, "standard", 200)["agenda/strict_success"])
     assert scores[1] > max(0.7, scores[0] + 0.2)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
-def test_two_ranks_share_the_dialogs_and_end_with_the_same_weights(tmp_path):
-    script = tmp_path / "train.py"
-    script.write_text(
-        "import sys, pathlib\n"
-        "from multiwoz_baselines import commands, mappo\n"
-        "from multiwoz_baselines.rl import ranks, run\n"
-        "with commands.training(1, distributed=True):\n"
-        "    settings = mappo.Settings(dialogs=2048, hidden=16, imitation_iterations=1)\n"
-        "    done = run.run(mappo.Mappo(settings), sys.argv[1])\n"
-        "    pathlib.Path(sys.argv[1], f'rank{ranks.rank()}').write_text(done.digest())\n"
-    )
+def on_two_ranks(script, folder):
+    if sys.platform != "linux":
+        pytest.skip("names the loopback interface")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = ["--master-addr=127.0.0.1", f"--master-port={port}", "--local-addr=127.0.0.1"]
     subprocess.run(
-        [*launcher, *loopback, script, tmp_path],
+        [*launcher, *loopback, script, folder],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         check=True,
         timeout=300,
     )
-    saved = load_checkpoint(tmp_path)
-    assert {(tmp_path / f"rank{rank}").read_text() for rank in (0, 1)} == {saved.digest()}
-    assert (saved.settings["ranks"], saved.progress["dialogs"]) == (2, 2048)
+
+
+def test_every_rank_is_refused_a_folder_in_use(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import os, sys, pathlib\n"
+        "from click.testing import CliRunner\n"
+        "from multiwoz_env.cli import main\n"
+        "result = CliRunner().invoke(main, ['train', 'mappo', '--dialogs', '1', '--out', sys.argv[1]])\n"
+        "pathlib.Path(sys.argv[1], 'rank' + os.environ['RANK']).write_text(result.output)\n"
+    )
+    with loop.locked(tmp_path):
+        on_two_ranks(script, tmp_path)
+    assert all("another run is writing" in (tmp_path / f"rank{rank}").read_text() for rank in (0, 1))
+
+
+def test_two_ranks_share_the_dialogs_and_end_with_the_same_weights(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import sys, pathlib\n"
+        "from multiwoz_baselines import mappo\n"
+        "from multiwoz_baselines.cli.options import training\n"
+        "from multiwoz_baselines.rl import ranks, run\n"
+        "with training(1, distributed=True):\n"
+        "    settings = mappo.Settings(dialogs=2048, hidden=16, imitation_iterations=1)\n"
+        "    done = run.run(mappo.Mappo(settings), sys.argv[1])\n"
+        "    pathlib.Path(sys.argv[1], f'rank{ranks.rank()}').write_text(done.model.digest())\n"
+    )
+    on_two_ranks(script, tmp_path)
+    saved = load_checkpoint(tmp_path, Policies)
+    assert {(tmp_path / f"rank{rank}").read_text() for rank in (0, 1)} == {saved.model.digest()}
+    assert (saved.record.settings["ranks"], saved.record.progress["dialogs"]) == (2, 2048)
 
 
 def test_without_a_corpus_the_command_says_how_to_get_one(tmp_path, monkeypatch):

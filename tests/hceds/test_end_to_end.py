@@ -14,8 +14,8 @@ from multiwoz_env.cli import main
 
 pytest.importorskip("torch")
 
+from multiwoz_baselines.cli.reproduce_hceds import hceds_command
 from multiwoz_baselines.hceds import tables
-from multiwoz_baselines.hceds.reproduce import hceds_command
 
 
 class Deaf:

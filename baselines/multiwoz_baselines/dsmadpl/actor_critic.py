@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from multiwoz_baselines.checkpoints import Checkpoint
 from multiwoz_baselines.dsmadpl.rmsprop import FusedRMSprop
-from multiwoz_baselines.rl.checkpoints import Checkpoint
-from multiwoz_baselines.rl.networks import ROLES, SYSTEM, USER
+from multiwoz_baselines.rl.networks import ROLES, SYSTEM, USER, Policies
 from multiwoz_baselines.rl.rollouts import Arena, Rollout
 from multiwoz_baselines.rl.trainer import Trainer, seeded, shuffled_batches
 from multiwoz_env import InputError
@@ -49,11 +50,11 @@ class ActorCritic(Trainer):
     def advantages(self, errors: Tensor) -> tuple[Tensor, Tensor]:
         """The user's and the system's: one column, or one per act."""
 
-    def __init__(self, settings: Settings, start: Checkpoint, device: str = "cpu") -> None:
-        if start.method != self.starts_from:
-            raise InputError(f"{self.method} starts from {self.starts_from}, not from {start.method}")
-        self.settings, self.policies, self._device = settings, copy.deepcopy(start.policies), device
-        self.origin = (start.origin or {}) | {"weights": start.digest()}
+    def __init__(self, settings: Settings, start: Checkpoint[Policies], device: str = "cpu") -> None:
+        if start.record.method != self.starts_from:
+            raise InputError(f"{self.method} starts from {self.starts_from}, not from {start.record.method}")
+        self.settings, self.policies, self._device = settings, copy.deepcopy(start.model), device
+        self.origin = (start.record.origin or {}) | {"weights": start.model.digest()}
         self.iterations = math.ceil(settings.dialogs / settings.dialogs_per_iteration)
         with seeded(settings.seed):
             self._critic = self.make_critic(self.policies.hidden)
@@ -76,29 +77,26 @@ class ActorCritic(Trainer):
         values = self._target(*(rollout.moves[role].observations for role in ROLES))
         return rewards + self.settings.discount * rollout.at_next_turn(values)
 
-    def _update(self, observations: list[Tensor], actions: list[Tensor], targets: Tensor) -> None:
-        """Eqs. 3-4 and 7-8. Their gradients at the networks' outputs cost less than the losses do."""
-        values = self._critic(*observations)
-        logits = [self.policies[role](seen) for role, seen in zip(ROLES, observations, strict=True)]
-        with torch.no_grad():
-            errors = (targets - values) / self.settings.batch
-            # An action's log-probability changes with each logit by (bit - chance).
-            gradients = [
-                each.sigmoid().sub_(bits).mul_(advantage)
-                for each, bits, advantage in zip(logits, actions, self.advantages(errors), strict=True)
-            ]
-        self.optimizer.descend([values, *logits], [-2 * errors, *gradients])
+    def _loss(self, observations: list[Tensor], actions: list[Tensor], targets: Tensor) -> Tensor:
+        """Eqs. 3-4 and 7-8: the squared TD errors, less each action's log-probability times its advantage."""
+        errors = targets - self._critic(*observations)
+        loss, advantages = errors.square().sum(), self.advantages(errors.detach())
+        for role, seen, bits, advantage in zip(ROLES, observations, actions, advantages, strict=True):
+            surprisal = binary_cross_entropy_with_logits(self.policies[role](seen), bits, reduction="none")
+            loss = loss + (advantage * surprisal).sum()
+        return loss / self.settings.batch
 
-    def iterate(self, iteration: int, random: np.random.Generator) -> dict[str, float]:
-        rollout = self._arena.play(self.policies, random)
+    def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
+        rollout = self._arena.play(self.policies, rng)
         rewards, moves = self.rewards(rollout.rewards), [rollout.moves[role] for role in ROLES]
         targets, updates = self._targets(rollout, rewards), self.networks.get_buffer("updates")
-        for lines in shuffled_batches(len(rollout), self.settings.batch, random, self._device):
-            self._update(
-                [each.observations.index_select(0, lines) for each in moves],
-                [each.actions.index_select(0, lines) for each in moves],
-                targets.index_select(0, lines),
+        for rows in shuffled_batches(len(rollout), self.settings.batch, rng, self._device):
+            loss = self._loss(
+                [each.observations.index_select(0, rows) for each in moves],
+                [each.actions.index_select(0, rows) for each in moves],
+                targets.index_select(0, rows),
             )
+            self.optimizer.descend(loss)
             if int(updates.add_(1)) % self.settings.target_period == 0:
                 self._target.load_state_dict(self._critic.state_dict())
                 targets = self._targets(rollout, rewards)

@@ -1,4 +1,4 @@
-"""RMSprop for batches of 32, where the optimiser's step would otherwise cost as much as the gradient."""
+"""RMSprop for batches of 32, where `torch.optim.RMSprop` makes whole runs 25% to 75% slower."""
 
 from functools import partial
 from typing import Any
@@ -27,9 +27,9 @@ class FusedRMSprop(torch.optim.Optimizer):
             [torch.tensor(1e6, device=square.device) for square in squares] for squares in self._squares
         ]
 
-    def descend(self, outputs: list[Tensor], output_gradients: list[Tensor] | None = None) -> None:
-        """Backpropagate from `outputs` and take one step."""
-        gradients = iter(torch.autograd.grad(outputs, self._weights, output_gradients))
+    def descend(self, loss: Tensor) -> None:
+        """Backpropagate from `loss` and take one step."""
+        gradients = iter(torch.autograd.grad(loss, self._weights))
         with torch.no_grad():
             for group, squares, steps in zip(self.param_groups, self._squares, self._steps, strict=True):
                 # The fused step reads memory in order. Without momentum, the gradient is its own average.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import multiwoz_env
@@ -76,10 +76,10 @@ class Cloning(Trainer):
         self.networks = nn.ModuleDict({"policies": self.policies}).to(device)
         self.optimizer = FusedRMSprop(self.policies.parameters(), settings.learning_rate)
         pairs, self._device, self._dialogs = examples.pairs, device, self.origin["dialogs"]
-        counted = pairs.involved[:, OWNER] if per_domain else np.ones_like(pairs.system_actions)
+        mask = pairs.involved[:, OWNER] if per_domain else np.ones_like(pairs.system_actions)
         arrays = {
             USER: (pairs.user_observations, pairs.user_actions, np.ones_like(pairs.user_actions)),
-            SYSTEM: (pairs.system_observations, pairs.system_actions, counted),
+            SYSTEM: (pairs.system_observations, pairs.system_actions, mask),
         }
         self._data = {
             role: [torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays[role]]
@@ -90,16 +90,15 @@ class Cloning(Trainer):
             SYSTEM: torch.tensor(settings.system_weight, device=device),
         }
 
-    def iterate(self, iteration: int, random: np.random.Generator) -> dict[str, float]:
+    def _loss(self, role: str, rows: Tensor) -> Tensor:
+        observations, actions, mask = (tensor.index_select(0, rows).float() for tensor in self._data[role])
+        logits = self.policies[role](observations)
+        return binary_cross_entropy_with_logits(logits, actions, mask, pos_weight=self._betas[role])
+
+    def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
         turns, total = len(self._data[USER][0]), 0.0
-        for lines in shuffled_batches(turns, self.settings.batch, random, self._device):
-            losses = []
-            for role, data in self._data.items():
-                observations, actions, counted = (tensor.index_select(0, lines).float() for tensor in data)
-                loss = binary_cross_entropy_with_logits(
-                    self.policies[role](observations), actions, counted, pos_weight=self._betas[role]
-                )
-                losses.append(loss)
-                total += loss.item() * len(lines)
-            self.optimizer.descend(losses)
+        for rows in shuffled_batches(turns, self.settings.batch, rng, self._device):
+            loss = self._loss(USER, rows) + self._loss(SYSTEM, rows)
+            self.optimizer.descend(loss)
+            total += loss.item() * len(rows)
         return {"dialogs": self._dialogs, "turns": turns, "loss": total / turns}

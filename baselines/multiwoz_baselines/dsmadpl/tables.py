@@ -1,25 +1,14 @@
 """Tables 1 and 2 and the paper's claims, from the scores of one or more seeds."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from tabulate import tabulate
 
-from multiwoz_baselines.rl.run import AGENDA, SELF_PLAY
+from multiwoz_baselines.dsmadpl.results import COLUMNS, GROUPS, Runs
+from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY
 
 METHODS = ("sl", "sl-dsmadpl", "madpl", "dsmadpl")
-GROUPS = {"2": "Two domains", "3": "Three domains", "overall": "Overall"}
-# Each score's heading, and the factor by which it is shown.
-COLUMNS = {
-    "turns": ("turns", 1),
-    "success": ("success", 100),
-    "match": ("match", 100),
-    "inform_recall": ("recall", 100),
-    "inform_f1": ("F1", 100),
-    "strict_success": ("strict", 100),
-    "system_acts_per_turn": ("acts", 1),
-}
 _TITLES = {SELF_PLAY: "Table 1: with the method's own user", AGENDA: "Table 2: with the agenda user"}
 
 # For each of GROUPS, the first five of COLUMNS.
@@ -92,15 +81,6 @@ _COMPARISONS = (
 # Student's t at 97.5% by degrees of freedom. Past the last, it errs on the wide side.
 _T_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
 
-Runs = dict[str, list[dict[str, Any]]]
-"""By method, a record per seed, whose `scores` go by pairing, group and score."""
-
-
-def kept_scores(report: dict[str, Any]) -> dict[str, dict[str, float | None]]:
-    """What the tables need of a report of `evaluate`."""
-    groups = report["by_domains"] | {"overall": report["overall"]}
-    return {group: {score: groups[group][score] for score in COLUMNS} for group in GROUPS}
-
 
 def _ours(runs: Runs, method: str, pairing: str, group: str, score: str) -> np.ndarray:
     return np.array([run["scores"][pairing][group][score] for run in runs[method]], float) * COLUMNS[score][1]
@@ -110,13 +90,13 @@ def _published(method: str, pairing: str, group: str, score: str) -> float | Non
     return dict(zip(COLUMNS, PAPER[pairing][method][list(GROUPS).index(group)], strict=False)).get(score)
 
 
-def _markdown(lines: Sequence[Sequence[str]], headings: Sequence[str]) -> str:
-    return tabulate(lines, headings, "github", disable_numparse=True)
+def _markdown(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> str:
+    return tabulate(rows, headings, "github", disable_numparse=True)
 
 
 def _table(runs: Runs, pairing: str) -> str:
     """The paper's three groups stand one below the other, so that the table fits a terminal."""
-    lines = []
+    rows = []
     for group, title in GROUPS.items():
         for method in METHODS:
             cells = []
@@ -127,8 +107,8 @@ def _table(runs: Runs, pairing: str) -> str:
                 )
                 spread = f" ±{ours.std(ddof=1):.1f}" if len(ours) > 1 else ""
                 cells.append(f"{ours.mean():.1f}{spread}" + ("" if paper is None else f" ({paper:.1f})"))
-            lines.append([title if method == METHODS[0] else "", method, *cells])
-    return _markdown(lines, ["goals", "method", *(heading for heading, _ in COLUMNS.values())])
+            rows.append([title if method == METHODS[0] else "", method, *cells])
+    return _markdown(rows, ["goals", "method", *(heading for heading, _ in COLUMNS.values())])
 
 
 def mean_interval(differences: np.ndarray) -> tuple[float, float]:
@@ -140,7 +120,7 @@ def mean_interval(differences: np.ndarray) -> tuple[float, float]:
 
 
 def _claims(runs: Runs) -> str:
-    lines = []
+    rows = []
     for better, worse, *place in _COMPARISONS:
         pairing, group, score = place
         differences = _ours(runs, better, *place) - _ours(runs, worse, *place)
@@ -153,7 +133,7 @@ def _claims(runs: Runs) -> str:
             if (low > 0) == (first > second)
             else "reversed"
         )
-        lines.append(
+        rows.append(
             [
                 f"{better} - {worse}",
                 "own" if pairing == SELF_PLAY else "agenda",
@@ -163,7 +143,7 @@ def _claims(runs: Runs) -> str:
                 verdict,
             ]
         )
-    return _markdown(lines, ["difference", "user", "score", "paper", "here (95% interval)", "claim"])
+    return _markdown(rows, ["difference", "user", "score", "paper", "here (95% interval)", "claim"])
 
 
 def tables(runs: Runs) -> str:

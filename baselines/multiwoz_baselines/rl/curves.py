@@ -3,10 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from multiwoz_baselines.rl.run import AGENDA, SELF_PLAY
+from multiwoz_baselines.checkpoints import Curve
+from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY
 from multiwoz_env.files import PathLike, replacing
-
-Curve = list[dict[str, float]]
 
 _PAIRINGS = {SELF_PLAY: "own user", AGENDA: "agenda user"}
 

@@ -2,14 +2,17 @@
 
 import copy
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from msgspec import Meta, Struct, structs
 from torch import Tensor, nn
 from torch.nn import functional
 
-from multiwoz_env import ACTION_SLICES, ACTS, OBSERVATION_LAYOUT, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_baselines.checkpoints import Model
+from multiwoz_env import ACTION_SLICES, ACTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_env.schemas import checked
 
 USER, SYSTEM = ROLES = ("user", "system")
 USER_AGENT = "user_0"
@@ -29,9 +32,9 @@ def mlp(*sizes: int) -> nn.Sequential:
 def _sum_rows(bits: Tensor, rows: Tensor) -> Tensor:
     """`bits @ rows`, for a matrix of few ones."""
     # NumPy finds the ones several times faster than torch.
-    ones, (lines, width) = np.flatnonzero(bits.cpu().numpy() != 0), bits.shape
+    ones, (count, width) = np.flatnonzero(bits.cpu().numpy() != 0), bits.shape
     columns = torch.from_numpy(ones % width).to(rows.device)
-    starts = torch.from_numpy(ones.searchsorted(np.arange(lines) * width)).to(rows.device)
+    starts = torch.from_numpy(ones.searchsorted(np.arange(count) * width)).to(rows.device)
     return torch.embedding_bag(rows.detach(), columns, starts)[0]
 
 
@@ -78,7 +81,13 @@ class DomainAgents(nn.Module):
         return padded.flatten(0, 1).index_select(0, self.acts).T.contiguous()
 
 
-class Policies(nn.ModuleDict):
+class _Description(Struct):
+    hidden: Annotated[int, Meta(ge=1, le=2048)]
+    per_domain: bool
+    gated: bool
+
+
+class Policies(nn.ModuleDict, Model):
     """A user and a system, by role. The system is one network, or one `per_domain`."""
 
     def __init__(self, hidden: int, per_domain: bool, gated: bool) -> None:
@@ -88,8 +97,15 @@ class Policies(nn.ModuleDict):
         super().__init__({USER: whole(USER), SYSTEM: DomainAgents(hidden) if per_domain else whole(SYSTEM)})
         self.hidden, self.per_domain, self.gated = hidden, per_domain, gated
 
-    def greedy(self, role: str) -> "GreedyPolicy":
-        return GreedyPolicy(self[role], self.gated)
+    def description(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _Description.__struct_fields__}
+
+    @classmethod
+    def described(cls, manifest: Any) -> "Policies":
+        return Policies(**structs.asdict(checked(manifest, _Description, "a checkpoint of policies")))
+
+    def greedy(self, role: str, rules_version: int = RULES_VERSION) -> "GreedyPolicy":
+        return GreedyPolicy(self[role], self.gated, rules_version)
 
 
 class GreedyPolicy:
@@ -99,9 +115,9 @@ class GreedyPolicy:
     too small to flip an act in practice.
     """
 
-    def __init__(self, network: nn.Module, gated: bool) -> None:
+    def __init__(self, network: nn.Module, gated: bool, rules_version: int) -> None:
         self._network = copy.deepcopy(network).to("cpu", torch.float64).requires_grad_(False)
-        self.gated = gated
+        self.gated, self.rules_version = gated, rules_version  # as it was trained
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(np.array(observations, np.float64, ndmin=2))

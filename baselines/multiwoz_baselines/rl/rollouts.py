@@ -11,18 +11,19 @@ from torch import Tensor
 
 import multiwoz_env
 from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies, in_blocks
-from multiwoz_env import OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_AGENTS
+from multiwoz_env import OBSERVATION_LAYOUT, SYSTEM_AGENTS
 
 _GOAL_VIEW = OBSERVATION_LAYOUT[USER]["to_say"].start
 STATE_SIZE = sum(OBSERVATION_LAYOUT[role]["due"].stop for role in ROLES) - _GOAL_VIEW
 """A central critic sees the env's `state()`, less the user's copy of the last acts."""
 
+_ENV_IDS = {USER: "MultiWOZ/User-v0", SYSTEM: "MultiWOZ/System-v0"}
 _Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Moves:
-    """What one role saw and did, with a line per turn."""
+    """What one role saw and did, with a row per turn."""
 
     observations: Tensor
     actions: Tensor
@@ -32,26 +33,26 @@ class Moves:
 
 @dataclass(frozen=True)
 class Rollout:
-    """Whole dialogs, with a line per turn: all first turns, then all second turns, and so on."""
+    """Whole dialogs, with a row per turn: all first turns, then all second turns, and so on."""
 
     moves: dict[str, Moves]  # by role
     rewards: dict[str, Tensor]  # of the whole turn, by agent and by part
     turn: Tensor  # from 0
-    following: Tensor  # the line of the dialog's next turn, or `len(self)` after its last
+    following: Tensor  # the row of the dialog's next turn, or `len(self)` after its last
 
     def __len__(self) -> int:
         return len(self.turn)
 
     def at_next_turn(self, values: Tensor) -> Tensor:
-        """Each line's successor in `values`, which is 0 once the dialog is over."""
+        """Each row's successor in `values`, which is 0 once the dialog is over."""
         return torch.cat([values, torch.zeros_like(values[:1])])[self.following]
 
     def discounted_sums(self, values: Tensor, factor: float) -> Tensor:
         """From each turn to the end of its dialog."""
         sums, end = torch.cat([values, torch.zeros_like(values[:1])]), len(self)
         for count in reversed(self.turn.bincount().tolist()):
-            lines = slice(end - count, end)
-            sums[lines] += factor * sums[self.following[lines]]
+            rows = slice(end - count, end)
+            sums[rows] += factor * sums[self.following[rows]]
             end -= count
         return sums[:-1]
 
@@ -65,8 +66,7 @@ class Arena:
         if roles == ROLES:
             self._env = multiwoz_env.batched_env(dialogs, copy=False, **options)
         else:
-            name = f"MultiWOZ/{roles[0].title()}-v{RULES_VERSION}"
-            self._env = gymnasium.make_vec(name, dialogs, copy=False, **options)
+            self._env = gymnasium.make_vec(_ENV_IDS[roles[0]], dialogs, copy=False, **options)
 
     def _by_role(self, observations: Any) -> _Arrays:
         if self.roles == ROLES:
@@ -83,10 +83,10 @@ class Arena:
         return self._by_role(observations), self._env.all_rewards(), ended
 
     @torch.no_grad()
-    def play(self, policies: Policies, random: np.random.Generator) -> Rollout:
+    def play(self, policies: Policies, rng: np.random.Generator) -> Rollout:
         """One fresh goal in each row. No env state outlives the call, so none has to be saved."""
         device = next(policies.parameters()).device
-        observations = self._by_role(self._env.reset(seed=int(random.integers(1 << 63)))[0])
+        observations = self._by_role(self._env.reset(seed=int(rng.integers(1 << 63)))[0])
         moves: dict[str, list[list[Tensor]]] = defaultdict(list)
         rows, payments, going_on = np.arange(self.dialogs), [], []
         while len(rows):
@@ -94,7 +94,7 @@ class Arena:
             for role in self.roles:
                 seen = torch.from_numpy(observations[role].take(rows, 0)).to(device)
                 logits = in_blocks(policies[role], seen)
-                chosen = random.random(logits.shape, np.float32) < logits.sigmoid().cpu().numpy()
+                chosen = rng.random(logits.shape, np.float32) < logits.sigmoid().cpu().numpy()
                 move = [seen, torch.from_numpy(chosen), logits]
                 if self._with_states:
                     move.append(torch.from_numpy(self._env.state()[rows, _GOAL_VIEW:]))

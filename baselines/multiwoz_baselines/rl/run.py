@@ -1,58 +1,58 @@
 """The loop around a trainer: progress, validation, logs, and checkpoints that resume exactly."""
 
+import json
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from multiwoz_baselines.checkpoints import (
+    MANIFEST,
+    Checkpoint,
+    M,
+    Progress,
+    Record,
+    copy_tensors,
+    load_checkpoint,
+)
 from multiwoz_baselines.rl import ranks
-from multiwoz_baselines.rl.checkpoints import MANIFEST, PROGRESS, Checkpoint, load_checkpoint
-from multiwoz_baselines.rl.networks import SYSTEM, USER, Policies
-from multiwoz_baselines.rl.trainer import Trainer
-from multiwoz_env import InputError, evaluate
+from multiwoz_baselines.rl.trainer import BaseTrainer
+from multiwoz_env import RULES_VERSION, InputError
 from multiwoz_env.errors import located
 from multiwoz_env.files import PathLike
 
-SELF_PLAY, AGENDA = PAIRINGS = ("self_play", "agenda")
 SAVE_SECONDS = 20
 _VALIDATIONS = 10
-_VALIDATION_DIALOGS = 500
-_VALIDATION_SEED = 1
-_CURVE_SCORES = ("success", "strict_success", "inform_f1", "turns", "system_acts_per_turn")
 
 
 class Stopped(KeyboardInterrupt):
     """Training was interrupted, and its checkpoint is saved."""
 
 
-def play_pairings(policies: Policies, **trial: Any) -> dict[str, dict[str, Any]]:
-    """The reports of the system with its own user and with the agenda user."""
-    system = policies.greedy(SYSTEM)
-    users = {SELF_PLAY: policies.greedy(USER), AGENDA: "agenda"}
-    return {pairing: evaluate(user, system, **trial) for pairing, user in users.items()}
-
-
-def validate(policies: Policies, track: str, dialogs: int) -> dict[str, float]:
-    """Scores on generated goals: nothing in training looks at a frozen suite."""
-    reports = play_pairings(policies, goals="generated", dialogs=dialogs, seed=_VALIDATION_SEED, track=track)
-    return {
-        f"{pairing}/{name}": report["overall"][name] or 0.0
-        for pairing, report in reports.items()
-        for name in _CURVE_SCORES
-    }
-
-
-def describe_scores(scores: dict[str, float]) -> str:
-    return ", ".join(f"{name} {scores.get(f'{name}/strict_success', 0):.1%}" for name in PAIRINGS)
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`. Rank 0 holds the lock for all ranks, which are refused together."""
+    with ExitStack() as stack:
+        busy = False
+        if ranks.rank() == 0:
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
+            except filelock.Timeout:
+                busy = True
+        if ranks.total(torch.tensor(int(busy))):
+            raise InputError(f"another run is writing to {folder}. Wait for it, or give another --out")
+        yield
 
 
 @contextmanager
@@ -88,80 +88,92 @@ def _without_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _resumed(trainer: Trainer, folder: Path) -> Checkpoint:
-    """The run so far. Its policies are the trainer's own."""
+def _identity(record: Record) -> dict[str, Any]:
+    """What makes two runs the same, as JSON would hold it."""
+    return json.loads(json.dumps({"method": record.method, **record.settings, "origin": record.origin}))
+
+
+def _run_so_far(trainer: BaseTrainer[M], folder: Path) -> Checkpoint[M]:
+    """The checkpoint in `folder`, to which the trainer is restored, or else a new one."""
+    model, training = trainer.trained_model(), trainer.training_state()
     settings = asdict(trainer.settings) | {"ranks": ranks.count()}
-    progress, curve = dict.fromkeys(PROGRESS, 0), []
-    trainer.lay_out_optimizer()
-    if (folder / MANIFEST).exists():
-        saved = load_checkpoint(folder)
-        theirs = {"method": saved.method, **saved.settings, "origin": saved.origin}
-        for name, value in {"method": trainer.method, **settings, "origin": trainer.origin}.items():
-            if theirs.get(name) != value:
-                raise InputError(
-                    f"{folder} holds another run: its {name} is {theirs.get(name)!r}, not {value!r}. "
-                    "Give the same options to resume it, or another folder with --out"
-                )
-        with located(folder):
-            trainer.restore(saved.policies, saved.training)
-        progress, curve = saved.progress, saved.curve
-    return Checkpoint(trainer.method, trainer.policies, settings, trainer.origin, progress, curve)
+    progress = Progress(iterations=0, dialogs=0, turns=0, cpu_seconds=0)
+    record = Record(trainer.method, settings, trainer.origin, progress, [], RULES_VERSION)
+    if not (folder / MANIFEST).exists():
+        return Checkpoint(model, record)
+    saved = load_checkpoint(folder, type(model))
+    if saved.record.rules_version != RULES_VERSION:
+        raise InputError(
+            f"{folder} holds a run on version {saved.record.rules_version} of the rules, which cannot go on "
+            f"under version {RULES_VERSION}. Give another folder with --out"
+        )
+    theirs = _identity(saved.record)
+    for name, value in _identity(record).items():
+        if theirs.get(name) != value:
+            raise InputError(
+                f"{folder} holds another run: its {name} is {theirs.get(name)!r}, not {value!r}. "
+                "Give the same options to resume it, or another folder with --out"
+            )
+    with located(f"{folder} does not hold the training state of this run"):
+        copy_tensors(saved.model.state_dict() | saved.training, model.state_dict() | training)
+    return saved
 
 
-def _save(trainer: Trainer, state: Checkpoint, folder: Path) -> None:
-    if not all(parameter.isfinite().all() for parameter in trainer.policies.parameters()):
+def _save(state: Checkpoint[M], folder: Path) -> None:
+    if not all(tensor.isfinite().all() for tensor in (*state.model.parameters(), *state.training.values())):
         raise InputError(f"training diverged, and was not saved to {folder}; try a lower learning rate")
-    if not ranks.all_agree(state.digest()):
+    if not ranks.all_agree(state.model.digest()):
         raise RuntimeError("the ranks' weights differ")
-    state.training.update(trainer.state())
     if ranks.rank() == 0:
         state.save(folder)
 
 
-def run(trainer: Trainer, folder: PathLike) -> Checkpoint:
+def run(trainer: BaseTrainer[M], folder: PathLike) -> Checkpoint[M]:
     """Train to the end, from the checkpoint in `folder` if there is one. Raises `Stopped` on Ctrl-C.
 
-    An iteration's luck depends on the seed, its number and the rank alone, so a resumed run is the same run.
+    An iteration's `rng` depends on the seed, its number and the rank alone, so a resumed run is the same run.
     """
     folder, leads = Path(folder), ranks.rank() == 0
-    state = _resumed(trainer, folder)
-    progress, first, last = state.progress, int(state.progress["iterations"]), trainer.iterations
-    if not ranks.all_agree(f"{first} {state.digest()}"):
-        raise InputError(f"the ranks see different checkpoints in {folder}; copy it to every machine")
-    if first >= last:
-        return state
-    with ExitStack() as stack:
+    with locked(folder), ExitStack() as stack:
+        state = _run_so_far(trainer, folder)
+        progress = state.record.progress
+        first, last = progress["iterations"], trainer.iterations
+        if not ranks.all_agree(f"{first} {state.model.digest()}"):
+            raise InputError(f"the ranks see different checkpoints in {folder}; copy it to every machine")
+        if first >= last:
+            return state
         interrupted = stack.enter_context(_deferred_interrupts())
         stack.enter_context(_without_denormals())
-        bar = stack.enter_context(
-            tqdm(desc=trainer.method, initial=first, total=last, disable=None if leads else True)
-        )
-        log = (
-            stack.enter_context(SummaryWriter(str(folder / "logs"), purge_step=first + 1)) if leads else None
-        )
+        bar = tqdm(desc=trainer.method, initial=first, total=last, disable=None if leads else True)
+        stack.enter_context(bar)
+        log = leads and stack.enter_context(SummaryWriter(str(folder / "logs"), purge_step=first + 1))
         saved_at = time.monotonic()
         for done in range(first + 1, last + 1):
-            started = time.process_time()
-            figures = trainer.iterate(
-                done - 1, np.random.default_rng([trainer.settings.seed, done, ranks.rank()])
+            started, rng = (
+                time.process_time(),
+                np.random.default_rng([trainer.settings.seed, done, ranks.rank()]),
             )
+            figures = trainer.iterate(done - 1, rng)
             # Summed over the ranks, so that all of them save and stop at the same iteration.
             own = [figures.pop("dialogs"), figures.pop("turns"), time.process_time() - started]
             own += [interrupted.is_set(), time.monotonic() - saved_at > SAVE_SECONDS]
             dialogs, turns, seconds, stop, save = ranks.total(torch.tensor(own, dtype=torch.float64)).tolist()
-            for name, amount in zip(PROGRESS, (1, int(dialogs), int(turns), seconds), strict=True):
-                progress[name] += amount
-            if log and done * _VALIDATIONS // last > (done - 1) * _VALIDATIONS // last:
-                scores = validate(trainer.policies, trainer.track, _VALIDATION_DIALOGS)
-                state.curve.append({"dialogs": progress["dialogs"], **scores})
-                bar.set_postfix_str(describe_scores(scores), refresh=False)
-                figures |= scores
+            progress["iterations"] = done
+            progress["dialogs"] += int(dialogs)
+            progress["turns"] += int(turns)
+            progress["cpu_seconds"] += seconds
             if log:
+                if done * _VALIDATIONS // last > (done - 1) * _VALIDATIONS // last:
+                    scores = trainer.validation_scores()
+                    state.record.curve.append({"dialogs": progress["dialogs"], **scores})
+                    bar.set_postfix_str(trainer.describe_scores(scores), refresh=False)
+                    figures |= scores
                 for name, value in figures.items():
                     log.add_scalar(name, value, done)
             bar.update()
             if stop or save or done == last:
-                _save(trainer, state, folder)
+                state = replace(state, model=trainer.trained_model(), training=trainer.training_state())
+                _save(state, folder)
                 saved_at = time.monotonic()
             if stop:
                 raise Stopped(f"Stopped at iteration {done} of {last}, saved in {folder}.")

@@ -3,69 +3,79 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from multiwoz_baselines.checkpoints import M
 from multiwoz_baselines.rl.networks import Policies
-from multiwoz_env import InputError
+from multiwoz_baselines.rl.validation import validate
 
 
-class Trainer(ABC):
+class BaseTrainer(ABC, Generic[M]):
     """All that changes in training must be in `networks` or `optimizer`, for those are what is saved."""
 
     method: str
     settings: Any  # a dataclass with a `seed`
     iterations: int
-    policies: Policies
-    networks: nn.Module  # the policies, and critics if there are any
+    networks: nn.Module  # the model, and critics if there are any
     optimizer: torch.optim.Optimizer
-    track = "standard"
-    origin: dict[str, Any] | None = None  # what the policies were cloned from
+    origin: dict[str, Any] | None = None  # the data and the weights that it starts from
+    headline: str  # the validation score to show
 
     @abstractmethod
-    def iterate(self, iteration: int, random: np.random.Generator) -> dict[str, float]:
-        """Learn a little, with no luck but `random`. Returns figures to log, with `dialogs` and `turns`."""
+    def trained_model(self) -> M: ...
 
-    def lay_out_optimizer(self) -> None:
-        """Torch makes a weight's state at its first gradient. This makes it all now, as zeros, so that every
-        checkpoint of a run holds the same tensors."""
-        if self.optimizer.state:
-            return
-        for parameter in self.networks.parameters():
-            parameter.grad = torch.zeros_like(parameter)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        for moments in self.optimizer.state.values():
-            for tensor in moments.values():
-                tensor.zero_()
+    @abstractmethod
+    def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
+        """Learn a little, drawing only from `rng`. Returns figures to log, with `dialogs` and `turns`."""
 
-    def state(self) -> dict[str, Tensor]:
-        """Everything but the policies."""
-        tensors = {
-            name: tensor
-            for name, tensor in self.networks.state_dict().items()
-            if not name.startswith("policies.")
-        }
+    @abstractmethod
+    def validation_scores(self) -> dict[str, float]:
+        """Each is named "group/score"."""
+
+    def describe_scores(self, scores: dict[str, float]) -> str:
+        shown = [name for name in scores if name.endswith(f"/{self.headline}")]
+        return ", ".join(f"{name.partition('/')[0]} {scores[name]:.1%}" for name in shown)
+
+    def training_state(self) -> dict[str, Tensor]:
+        """Everything but the model, not copied."""
+        if not self.optimizer.state:
+            self._lay_out_optimizer()
+        own = set(self.trained_model().state_dict(keep_vars=True).values())
+        named = self.networks.state_dict(keep_vars=True)
+        tensors = {name: tensor.detach() for name, tensor in named.items() if tensor not in own}
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
         return tensors
 
-    def restore(self, policies: Policies, tensors: dict[str, Tensor]) -> None:
-        own = self.state()
-        if shapes(own) != shapes(tensors) or shapes(policies.state_dict()) != shapes(
-            self.policies.state_dict()
-        ):
-            raise InputError(f"it does not hold the training state of this {self.method} run")
-        self.policies.load_state_dict(policies.state_dict())
-        for name, tensor in own.items():
-            tensor.copy_(tensors[name])
+    def _lay_out_optimizer(self) -> None:
+        """Torch makes a weight's state at its first gradient. This makes it all now, as zeros, so that every
+        checkpoint of a run holds the same tensors."""
+        before = {name: tensor.clone() for name, tensor in self.networks.state_dict().items()}
+        for parameter in self.networks.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.networks.load_state_dict(before)  # undoes weight decay
+        for moments in self.optimizer.state.values():
+            for tensor in moments.values():
+                tensor.zero_()
 
 
-def shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+class Trainer(BaseTrainer[Policies]):
+    """Of a user and a system."""
+
+    policies: Policies
+    track, headline, validation_dialogs = "standard", "strict_success", 500
+
+    def trained_model(self) -> Policies:
+        return self.policies
+
+    def validation_scores(self) -> dict[str, float]:
+        return validate(self.policies, self.track, self.validation_dialogs)
 
 
 @contextmanager
@@ -76,5 +86,5 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def shuffled_batches(count: int, size: int, random: np.random.Generator, device: Any) -> tuple[Tensor, ...]:
-    return torch.from_numpy(random.permutation(count)).to(device).split(size)
+def shuffled_batches(count: int, size: int, rng: np.random.Generator, device: Any) -> tuple[Tensor, ...]:
+    return torch.from_numpy(rng.permutation(count)).to(device).split(size)

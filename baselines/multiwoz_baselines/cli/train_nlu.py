@@ -17,7 +17,7 @@ from multiwoz_env.errors import InputError
 _EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epochs} for milu]"
 
 
-@click.command()
+@click.command("hcenlu")
 @click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus]")
 @click.option("--variant", type=click.Choice(list(VARIANTS)), default="hcenlu", show_default=True)
 @click.option("--epochs", type=click.IntRange(1, 1000), help=_EPOCHS_HELP)
@@ -33,7 +33,7 @@ _EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epoch
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/nlu-VARIANT-SEED]"
 )
-def hcenlu(
+def hcenlu_command(
     corpus: Path | None,
     variant: str,
     epochs: int | None,

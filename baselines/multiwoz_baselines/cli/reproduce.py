@@ -1,44 +1,31 @@
 """`multiwoz-env reproduce`: Tables 1 and 2 of the DSMADPL paper."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from multiwoz_baselines import commands
+from multiwoz_baselines.checkpoints import load_checkpoint
+from multiwoz_baselines.cli.options import DIALOGS, FOLDER, device_option, threads_option, training
+from multiwoz_baselines.cli.train import corpus_option, epochs_option
 from multiwoz_baselines.dsmadpl import actor_critic, sl
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
-from multiwoz_baselines.dsmadpl.tables import METHODS, Runs, kept_scores, tables
+from multiwoz_baselines.dsmadpl.results import Runs, read_results, run_record, write_results
+from multiwoz_baselines.dsmadpl.tables import METHODS, tables
 from multiwoz_baselines.policies import shipped_folder
-from multiwoz_baselines.rl.checkpoints import Checkpoint, load_checkpoint
 from multiwoz_baselines.rl.curves import draw_curves
-from multiwoz_baselines.rl.run import play_pairings, run
-from multiwoz_env import RULES_VERSION, SUITE_VERSION, InputError
+from multiwoz_baselines.rl.networks import Policies
+from multiwoz_baselines.rl.run import locked, run
+from multiwoz_env import RULES_VERSION
 from multiwoz_env.cli import Lazy, LazyGroup
-from multiwoz_env.files import read_json, write_json, write_text
+from multiwoz_env.errors import located
+from multiwoz_env.files import write_text
 
-RESULTS_FORMAT = 0
-_PAPERS = {"hceds": Lazy("multiwoz_baselines.hceds.reproduce:hceds_command", "HCEDS's tables.", "text")}
+_PAPERS = {"hceds": Lazy("multiwoz_baselines.cli.reproduce_hceds:hceds_command", "HCEDS's tables.", "text")}
 _LEARNERS = (Madpl, Dsmadpl)
-
-
-def run_record(checkpoint: Checkpoint, track: str = "standard") -> dict[str, Any]:
-    """How a model was trained, and its scores on the benchmark suite."""
-    reports = play_pairings(checkpoint.policies, goals="benchmark", track=track)
-    record = {name: getattr(checkpoint, name) for name in ("settings", "origin", "progress", "curve")}
-    return record | {"scores": {pairing: kept_scores(report) for pairing, report in reports.items()}}
-
-
-def write_results(path: Path, runs: Runs) -> None:
-    versions = {"format": RESULTS_FORMAT, "rules_version": RULES_VERSION, "suite_version": SUITE_VERSION}
-    write_json(path, versions | {"runs": runs})
-
-
-def _is_results(value: Any) -> bool:
-    return isinstance(value, dict) and {"format", "runs"} <= value.keys()
 
 
 def draw_paper_curves(runs: Runs, path: Path) -> None:
@@ -56,30 +43,32 @@ def _train_all(examples: sl.Examples, seeds: int, epochs: int, dialogs: int, out
             settings = replace(learner.defaults, seed=seed, dialogs=dialogs)
             improved = run(learner(settings, cloned, device), out / f"{learner.method}-{seed}")
             for checkpoint in (cloned, improved):
-                runs[checkpoint.method].append(run_record(checkpoint))
+                runs[checkpoint.record.method].append(run_record(checkpoint))
     return runs
 
 
 def _report(runs: Runs) -> str:
-    return f"Cloned from {sl.describe_origin(runs['sl'][0]['origin'])}.\n{tables(runs)}"
+    others = {record["rules_version"] for records in runs.values() for record in records} - {RULES_VERSION}
+    note = "".join(
+        f" Trained on version {other} of the rules, scored on {RULES_VERSION}." for other in others
+    )
+    return f"Cloned from {sl.describe_origin(runs['sl'][0]['origin'])}.{note}\n{tables(runs)}"
 
 
 @click.group(cls=LazyGroup, lazy=_PAPERS, invoke_without_command=True)
 @click.option("--pretrained", is_flag=True, help="Score the shipped checkpoints. It needs no corpus.")
-@commands.corpus_option
+@corpus_option
 @click.option("--seeds", default=5, type=click.IntRange(1, 100), help="How many, counting from 0.")
-@commands.epochs_option
-@click.option(
-    "--dialogs", default=actor_critic.Settings.dialogs, type=commands.DIALOGS, help="Of each RL run."
-)
+@epochs_option
+@click.option("--dialogs", default=actor_critic.Settings.dialogs, type=DIALOGS, help="Of each RL run.")
 @click.option(
     "--out",
     default="runs/reproduce",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="For checkpoints, tables and curves. Runs that are there resume.",
 )
-@commands.device_option
-@commands.threads_option
+@device_option
+@threads_option
 @click.pass_context
 def reproduce_command(
     context: click.Context,
@@ -109,18 +98,19 @@ def reproduce_command(
     prefix = "pretrained-" * pretrained  # so that one seed's figures never replace those of a full run
     names = [f"{prefix}{name}" for name in ("tables.md", "results.json", "curves.png")]
     writes = not pretrained or "out" in given
-    if writes and (out / names[1]).exists() and not _is_results(read_json(out / names[1])):
-        raise InputError(f"{out / names[1]} is not from this command; give another folder with --out")
+    if writes and (out / names[1]).exists():
+        with located("--out holds a file that is not from this command"):
+            read_results(out / names[1])
 
-    with commands.training(threads):
-        if pretrained:
-            runs = {method: [run_record(load_checkpoint(shipped_folder(method)))] for method in METHODS}
+    examples = None if pretrained else sl.Examples.of(corpus)
+    with training(threads), locked(out) if writes else nullcontext():
+        if examples:
+            runs = _train_all(examples, seeds, epochs, dialogs, out, device)
         else:
-            runs = _train_all(sl.Examples.of(corpus), seeds, epochs, dialogs, out, device)
-    report = _report(runs)
-    click.echo(report)
-    if writes:
-        write_text(out / names[0], report)
-        write_results(out / names[1], runs)
-        draw_paper_curves(runs, out / names[2])
-        click.echo(f"Wrote {', '.join(names)} in {out}", err=True)
+            runs = {name: [run_record(load_checkpoint(shipped_folder(name), Policies))] for name in METHODS}
+        click.echo(report := _report(runs))
+        if writes:
+            write_text(out / names[0], report)
+            write_results(out / names[1], runs)
+            draw_paper_curves(runs, out / names[2])
+            click.echo(f"Wrote {', '.join(names)} in {out}", err=True)
