@@ -1,13 +1,18 @@
+import json
 import random
+import shutil
 
 import pytest
+import torch
 import transformers
+from click.testing import CliRunner
 from shared_data import ROOT
 
 from multiwoz_baselines.nlu import load_nlu
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER
-from multiwoz_baselines.nlu.table6 import format_table6, score_on_templates, stored_table6
+from multiwoz_baselines.nlu.table6 import format_table6, read_table6, score_on_templates
 from multiwoz_baselines.nlu.words import split_words, tidied
+from multiwoz_env.cli import main
 from multiwoz_env.database import embedded_tables
 from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.errors import InputError
@@ -109,6 +114,36 @@ def test_without_the_hub_hcenlu_says_what_to_do_and_milu_works(monkeypatch):
     ]
 
 
+def test_bert_and_its_tokenizer_are_pinned(monkeypatch):
+    revisions = []
+
+    def from_pretrained(name, **options):
+        revisions.append(options.get("revision"))
+        return torch.nn.Identity()
+
+    for kind in (transformers.AutoTokenizer, transformers.BertModel):
+        monkeypatch.setattr(kind, "from_pretrained", from_pretrained)
+    load_nlu("hcenlu")
+    assert revisions == ["86b5e0934494bd15c9632b12f734a8a67f723594"] * 2
+
+
+def test_a_folder_of_format_1_opens_whole(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/samples/nlu-1.zip", tmp_path)
+    nlu = load_nlu(tmp_path)
+    assert nlu.network.description().items() <= json.loads((tmp_path / "nlu.json").read_text()).items()
+    assert nlu.understand(["Done, quote XY77ZW21. Which day, though?"], speaker="system") == [
+        [("booking", "book", "ref", "XY77ZW21"), ("booking", "request", "day", "?")]
+    ]
+    options = ["train", "hcenlu", "--variant", "milu", "--out", str(tmp_path)]
+    assert "holds a model already" in CliRunner().invoke(main, options).output
+
+
+def test_table_6_of_format_1_opens_whole():
+    path = ROOT / "tests/samples/table6-1.json"
+    assert read_table6(path) == json.loads(path.read_text())
+    assert "100.0 (83)" in format_table6(read_table6(path))
+
+
 def test_the_shipped_files_are_small_and_the_manual_has_their_figures():
     assert sum(path.stat().st_size for path in DATA_FOLDER.rglob("*.*")) < 25e6
-    assert format_table6(stored_table6()) in (ROOT / "docs/nlu.md").read_text(encoding="utf-8")
+    assert format_table6(read_table6()) in (ROOT / "docs/nlu.md").read_text(encoding="utf-8")

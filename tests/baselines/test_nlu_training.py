@@ -1,8 +1,14 @@
 import json
+import os
 import random
 import shutil
+import signal
+import subprocess
+import sys
+import zlib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
@@ -21,9 +27,10 @@ from multiwoz_baselines.nlu.synthetic import (
     training_phrasebook,
 )
 from multiwoz_baselines.nlu.table6 import format_table6, measure_table6
-from multiwoz_baselines.nlu.training import Recipe, Splits, corpus_examples, train
+from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples
 from multiwoz_baselines.nlu.variants import VARIANTS
 from multiwoz_baselines.nlu.words import split_words
+from multiwoz_baselines.rl.run import Stopped, run
 from multiwoz_env.corpus.reader import parse_corpus
 from multiwoz_env.errors import InputError
 from multiwoz_env.text.phrasebook import written_phrasebook
@@ -34,7 +41,7 @@ USER, SYSTEM = corpus_examples(DIALOGS[:1])
 
 
 class TwoPiecesAWord(BertFeatures):
-    """Stands in for BERT, which these tests need not download."""
+    """Stands in for BERT, which these tests need not download. Its features depend on the batch."""
 
     def __init__(self, capacity=None):
         self.cache, self._capacity, self.encoded = {}, capacity, []
@@ -42,8 +49,20 @@ class TwoPiecesAWord(BertFeatures):
     def _encode(self, utterances):
         self.encoded += utterances
         for words in utterances:
-            features = torch.randn(2 * len(words), BERT_WIDTH).bfloat16()
+            rng = torch.Generator().manual_seed(zlib.crc32(repr(utterances).encode()) + len(words))
+            features = torch.randn(2 * len(words), BERT_WIDTH, generator=rng).bfloat16()
             self.cache[words] = Pieces(features, sorted([*range(len(words))] * 2))
+
+
+def train(*arguments, **options):
+    """One epoch."""
+    trainer = NluTrainer(*arguments, **options)
+    trainer.iterate(0, np.random.default_rng(0))
+    return trainer.nlu
+
+
+def manifest(folder):
+    return json.loads((folder / "checkpoint.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -63,41 +82,73 @@ def test_the_command_trains_a_model_that_has_learnt_its_corpus(trained):
 
 
 def test_the_command_does_not_overwrite_a_model(trained):
-    with pytest.raises(InputError, match="holds a model already"):
-        CliRunner().invoke(
-            hcenlu_command, ["--variant", "milu", "--out", str(trained)], catch_exceptions=False
-        )
+    before = manifest(trained)
+    options = f"--corpus {trained.parent}/val.json --variant milu --epochs 60 --no-synthetic --out {trained}"
+    assert "F1 on 1 held-out" in CliRunner().invoke(hcenlu_command, options.split()).output
+    for other, cause in (("--seed 1", "its seed is 0"), (f"--start {trained}", "its origin is")):
+        with pytest.raises(InputError, match=f"holds another run: {cause}"):
+            CliRunner().invoke(hcenlu_command, f"{options} {other}".split(), catch_exceptions=False)
+    assert manifest(trained) == before
+
+
+@pytest.mark.parametrize("variant", ["milu", "hcenlu"])
+def test_ctrl_c_leaves_a_model_that_works_and_resumes_exactly(variant, tmp_path):
+    def trainer():
+        return NluTrainer(Splits.of(DIALOGS), Recipe(variant, 3, 1, 40, (8, 8)), CPU, TwoPiecesAWord())
+
+    whole, first = run(trainer(), tmp_path / "whole"), trainer()
+    iterate = first.iterate
+    first.iterate = lambda *arguments: signal.raise_signal(signal.SIGINT) or iterate(*arguments)
+    with pytest.raises(Stopped, match="iteration 1 of 3"):
+        run(first, tmp_path / "parts")
+    assert load_nlu(tmp_path / "parts", bert=TwoPiecesAWord()).network.digest() != whole.model.digest()
+    run(trainer(), tmp_path / "parts")
+    ends = [manifest(tmp_path / name) for name in ("whole", "parts")]
+    assert ends[0] | {"progress": 0} == ends[1] | {"progress": 0}
+
+
+def test_another_process_draws_the_same_training_data():
+    code = (
+        "import torch; from small_corpus import official_corpus; "
+        "from multiwoz_env.corpus.reader import parse_corpus; "
+        "from multiwoz_baselines.nlu.training import *; "
+        "splits = Splits.of(parse_corpus(official_corpus(3), 'val')); "
+        "print(NluTrainer(splits, Recipe('milu', 1, 2, 2000), torch.device('cpu')).origin)"
+    )
+    settings = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
+    theirs = subprocess.check_output([sys.executable, "-c", code], env=settings, text=True)
+    assert theirs.strip() == str(NluTrainer(Splits.of(DIALOGS), Recipe("milu", 1, 2, 2000), CPU).origin)
 
 
 def test_training_can_start_from_a_model_with_another_vocabulary(trained):
     earlier, splits = load_nlu(trained), Splits.of(DIALOGS)
-    nlu = train(splits, Recipe("milu", epochs=1, synthetic_turns=80), CPU, start=earlier)
+    nlu = train(splits, Recipe("milu", epochs=1, synthetic_turns=80), CPU, start=earlier.network)
     assert nlu.vocabulary.labels != earlier.vocabulary.labels
     assert score(nlu.label([SYSTEM]), [SYSTEM])["overall"]["recall"] == 1
     with pytest.raises(InputError, match="cannot train the variant 'b' from a model of 'milu'"):
-        train(splits, Recipe("b"), CPU, start=earlier)
+        train(splits, Recipe("b"), CPU, start=earlier.network)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "has format 2"),
+        ({"format": 2}, "not a checkpoint of format 0"),
         ({"variant": "gpt"}, "unknown NLU variant"),
-        ({"words": []}, "do not fit"),
+        ({"words": []}, "does not fit"),
         ({"labels": ["user hotel"]}, "not a speaker and an act"),
-        ({"thresholds": {"intent": 2.0, "tag": 0.5}}, "between 0 and 1"),
-        ({"weights_sha256": "0"}, "corrupt, truncated"),
+        ({"thresholds": {"intent": 2.0, "tag": 0.5}}, "thresholds.intent"),
+        ({"labels": []}, "length >= 1"),
     ],
 )
 def test_a_mismatched_checkpoint_is_refused(trained, tmp_path, change, cause):
-    path = shutil.copytree(trained, tmp_path / "copy") / "nlu.json"
+    path = shutil.copytree(trained, tmp_path / "copy") / "checkpoint.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=cause):
         load_nlu(path.parent)
 
 
 def test_truncated_or_missing_weights_are_refused(trained, tmp_path):
-    weights = shutil.copytree(trained, tmp_path / "copy") / "weights.safetensors"
+    weights = next(shutil.copytree(trained, tmp_path / "copy").glob("*.safetensors"))
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(InputError, match="corrupt, truncated"):
         load_nlu(weights.parent)

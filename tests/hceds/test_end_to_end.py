@@ -16,6 +16,7 @@ pytest.importorskip("torch")
 
 from multiwoz_baselines.cli.reproduce_hceds import hceds_command
 from multiwoz_baselines.hceds import tables
+from multiwoz_baselines.rl.run import locked
 
 
 class Deaf:
@@ -73,8 +74,18 @@ def test_the_stored_results_fill_every_table_and_the_docs_show_them(tmp_path):
     assert all(table in docs for table in tables.format_tables(stored).values())
 
 
+def test_reproduce_is_refused_a_folder_in_use(tmp_path):
+    with locked(tmp_path):
+        result = CliRunner().invoke(main, ["reproduce", "hceds", "--stored", "--out", str(tmp_path)])
+    assert "another run is writing" in result.output and not list(tmp_path.glob("[!.]*"))
+
+
 def test_the_first_stored_format_still_opens():
-    sample = json.loads((ROOT / "tests" / "samples" / "hceds-results-1.json").read_text())
+    path = ROOT / "tests" / "samples" / "hceds-results-1.json"
+    sample = tables.read_results(path)
+    assert sample == json.loads(path.read_text())
+    with pytest.raises(multiwoz_env.InputError, match="not results of `reproduce hceds`"):
+        tables.read_results(path.with_name("table6-1.json"))
     assert "88.8%" in tables.format_tables(sample)["Table 4: automatic evaluation"]
 
 

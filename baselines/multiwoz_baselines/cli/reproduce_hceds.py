@@ -1,13 +1,16 @@
 """`multiwoz-env reproduce hceds`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from multiwoz_baselines.hceds.tables import format_tables, play_systems, stored_results
-from multiwoz_baselines.nlu.table6 import format_table6, measure_table6, stored_table6
+from multiwoz_baselines.cli.options import FOLDER, seed_option
+from multiwoz_baselines.hceds.tables import format_tables, play_systems, read_results
+from multiwoz_baselines.nlu.table6 import format_table6, measure_table6, read_table6
 from multiwoz_baselines.nlu.training import Splits
+from multiwoz_baselines.rl.run import locked
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.corpus.download import find_corpus
 from multiwoz_env.corpus.reader import read_corpus
@@ -45,10 +48,10 @@ def _report(results: dict[str, Any], table6: dict[str, Any], stored: bool, retra
 @click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus, if any]")
 @click.option("--goals", default="benchmark", help="'benchmark', 'generated' or a file of goals.")
 @click.option("--dialogs", type=int, help="For each row.  [default: the whole suite, or 1000 generated]")
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0)
+@seed_option
 @click.option("--pretrained/--retrain", default=True, help="Show Table 6 as stored, or train its rows again.")
 @click.option("--stored", is_flag=True, help="Play nothing, and show the results that ship with the package.")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write Markdown and JSON here.")
+@click.option("--out", type=FOLDER, help="Write Markdown and JSON here.")
 def hceds_command(
     corpus: Path | None,
     goals: str,
@@ -64,19 +67,18 @@ def hceds_command(
     """
     if stored and (corpus or dialogs or seed or goals != "benchmark" or not pretrained):
         raise click.UsageError("--stored plays nothing, so it goes with --out alone")
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
     known = [] if stored else _corpus(corpus, needed=not pretrained)
     test_split = [dialog for dialog in known if dialog.split == "test"]
     if corpus and not test_split:
         raise InputError(f"{corpus}: there is no test split, such as test.json.zip")
     if not pretrained:
         Splits.of(known)  # refuses now what could not be trained on after all the rows are played
-    results = stored_results() if stored else play_systems(test_split, goals, dialogs, seed)
-    table6 = stored_table6() if pretrained else measure_table6(known, seed=seed)
-    report = _report(results, table6, stored, not pretrained)
-    click.echo(report)
-    if out:
-        write_text(out / "hceds.md", report + "\n")
-        write_json(out / "hceds.json", results)
-        write_json(out / "table6.json", table6)
+    with locked(out) if out else nullcontext():
+        results = read_results() if stored else play_systems(test_split, goals, dialogs, seed)
+        table6 = read_table6() if pretrained else measure_table6(known, seed=seed)
+        report = _report(results, table6, stored, not pretrained)
+        click.echo(report)
+        if out:
+            write_text(out / "hceds.md", report + "\n")
+            write_json(out / "hceds.json", results)
+            write_json(out / "table6.json", table6)

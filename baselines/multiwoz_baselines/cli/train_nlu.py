@@ -1,15 +1,18 @@
 """`multiwoz-env train hcenlu`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from multiwoz_baselines.cli.options import run_options, training
 from multiwoz_baselines.devices import find_device
-from multiwoz_baselines.nlu.checkpoints import DESCRIPTION_FILE, WEIGHTS_FILE, load_nlu, save_nlu
+from multiwoz_baselines.nlu.loading import OLD_MANIFEST, load_network
 from multiwoz_baselines.nlu.table6 import score_on_corpus
-from multiwoz_baselines.nlu.training import RECIPES, Splits, train
+from multiwoz_baselines.nlu.training import RECIPES, NluTrainer, Splits
+from multiwoz_baselines.nlu.understanding import Nlu
 from multiwoz_baselines.nlu.variants import VARIANTS
+from multiwoz_baselines.rl.run import run
 from multiwoz_env.corpus.download import find_corpus
 from multiwoz_env.corpus.reader import read_corpus
 from multiwoz_env.errors import InputError
@@ -19,20 +22,11 @@ _EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epoch
 
 @click.command("hcenlu")
 @click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus]")
-@click.option("--variant", type=click.Choice(list(VARIANTS)), default="hcenlu", show_default=True)
+@click.option("--variant", type=click.Choice(list(VARIANTS)), default="hcenlu")
 @click.option("--epochs", type=click.IntRange(1, 1000), help=_EPOCHS_HELP)
 @click.option("--start", metavar="NLU", help="Begin with the weights of this shipped NLU or folder.")
-@click.option(
-    "--synthetic/--no-synthetic",
-    default=True,
-    show_default=True,
-    help="Also learn from made-up turns, as the text game needs.",
-)
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
-@click.option("--device", default="cpu", show_default=True)
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/nlu-VARIANT-SEED]"
-)
+@click.option("--synthetic/--no-synthetic", default=True, help="Add made-up turns, as the text game needs.")
+@run_options("nlu-VARIANT")
 def hcenlu_command(
     corpus: Path | None,
     variant: str,
@@ -49,23 +43,15 @@ def hcenlu_command(
     if not synthetic:
         recipe = replace(recipe, synthetic_turns=0, synthetic_per_epoch=(0, 0))
     place, folder = find_device(device), out or Path("runs", f"nlu-{variant}-{seed}")
-    if (folder / DESCRIPTION_FILE).exists() or (folder / WEIGHTS_FILE).exists():
+    if (folder / OLD_MANIFEST).exists():
         raise InputError(
             f"{folder} holds a model already. To go on from it, give --start {folder} and another --out"
         )
-    earlier = load_nlu(start, device) if start else None
-    splits = Splits.of(read_corpus(find_corpus(corpus)))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-
-    record = {"recipe": asdict(recipe), "dialogs": len(splits.training), "start": start}
-    # Saved after each epoch too, so that Ctrl-C leaves a model that works.
-    nlu = train(
-        splits, recipe, place, after_epoch=lambda nlu, _: save_nlu(nlu, folder, record), start=earlier
-    )
-    save_nlu(nlu, folder, record)
+    with training():
+        earlier = load_network(start) if start else None
+        splits = Splits.of(read_corpus(find_corpus(corpus)))
+        trainer = NluTrainer(splits, recipe, place, start=earlier)
+        nlu = Nlu(run(trainer, folder).model, place, trainer.bert)
     click.echo(f"Trained {variant} on {len(splits.training)} dialogs, and saved it in {folder}")
     name, dialogs = ("test", splits.test) if splits.test else ("held-out", splits.held_out)
     scores = ", ".join(

@@ -5,12 +5,11 @@ from typing import Any, Literal, TypedDict
 from msgspec import structs
 
 from multiwoz_baselines.checkpoints import Checkpoint, Curve, Progress
+from multiwoz_baselines.results import read_checked
 from multiwoz_baselines.rl.networks import Policies
 from multiwoz_baselines.rl.validation import play_pairings
 from multiwoz_env import RULES_VERSION, SUITE_VERSION
-from multiwoz_env.errors import located
-from multiwoz_env.files import PathLike, read_json, write_json
-from multiwoz_env.schemas import checked
+from multiwoz_env.files import PathLike, write_json
 
 GROUPS = {"2": "Two domains", "3": "Three domains", "overall": "Overall"}
 # Each score's heading, and the factor by which it is shown.
@@ -59,7 +58,4 @@ def write_results(path: PathLike, runs: Runs) -> None:
 
 
 def read_results(path: PathLike) -> dict[str, Any]:
-    results = read_json(path)
-    with located(path):
-        checked(results, _Results, "results of `reproduce` in format 0")
-    return results
+    return read_checked(path, _Results, "results of `reproduce` in format 0")

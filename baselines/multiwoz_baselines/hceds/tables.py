@@ -2,22 +2,37 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from tabulate import tabulate
 from tqdm import tqdm
 
 from multiwoz_baselines.nlu import load_nlu
+from multiwoz_baselines.results import read_checked
 from multiwoz_env import Pipeline, evaluate_text
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.evaluation.text import DSTC8_FORMATS, dstc8_cells
-from multiwoz_env.files import read_json
+from multiwoz_env.files import PathLike
 from multiwoz_env.text.mining import mine_templates
 from multiwoz_env.text.nlg import Nlg
 
-FORMAT_VERSION = 1
 RESULTS_FILE = Path(__file__).parents[1] / "data" / "results" / "hceds.json"
 _SETTING = ("goals", "goals_digest", "seed", "rules_version", "suite_version", "text_version")
+
+
+class _Scores(TypedDict):
+    strict_success: float
+    intervals: dict[str, tuple[float, float] | None]
+    dstc8: dict[str, float | None]
+
+
+class _Results(TypedDict):
+    format: Literal[1]
+    goals: str
+    dialogs: int
+    seed: int
+    rules_version: int
+    rows: dict[str, _Scores]
 
 
 class System(NamedTuple):
@@ -86,15 +101,15 @@ def play_systems(
         )
         rows[name] = report["overall"] | {"failures": report["failures"]}
     setting = {key: report[key] for key in _SETTING} | {"dialogs": report["overall"]["dialogs"]}
-    return {"format": FORMAT_VERSION, **setting, "rows": rows}
+    return {"format": 1, **setting, "rows": rows}
 
 
-def stored_results() -> dict[str, Any]:
-    """What `play_systems` gave for the shipped models on the benchmark suite."""
-    return read_json(RESULTS_FILE)
+def read_results(path: PathLike = RESULTS_FILE) -> dict[str, Any]:
+    """What `play_systems` gave; by default, for the shipped models on the benchmark suite."""
+    return read_checked(path, _Results, "results of `reproduce hceds` in format 1")
 
 
-def _line(scores: dict[str, Any] | None, paper: str) -> list[str]:
+def _cells(scores: dict[str, Any] | None, paper: str) -> list[str]:
     if scores is None:
         return ["needs the corpus"]
     cells = dstc8_cells(scores["dstc8"])
@@ -109,7 +124,7 @@ def format_tables(results: dict[str, Any]) -> dict[str, str]:
     headers = ["system", *DSTC8_FORMATS, "success, 95%", "strict_success"]
     tables = {}
     for title, rows in TABLES.items():
-        lines = [[name, *_line(results["rows"].get(name), paper)] for name, paper in rows.items()]
-        padded = [line + [""] * (len(headers) - len(line)) for line in lines]
+        cells = [[name, *_cells(results["rows"].get(name), paper)] for name, paper in rows.items()]
+        padded = [row + [""] * (len(headers) - len(row)) for row in cells]
         tables[title] = tabulate(padded, headers, tablefmt="github", disable_numparse=True)
     return tables

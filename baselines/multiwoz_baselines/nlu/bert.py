@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.nlu.words import Words
 from multiwoz_env.errors import InputError
 
 BERT_NAME = "google-bert/bert-base-uncased"
+# Trained NLUs depend on the exact features.
+BERT_REVISION = "86b5e0934494bd15c9632b12f734a8a67f723594"
 BERT_WIDTH = 768
 BERT_LAYERS = 8
 _MAX_PIECES = 512
@@ -22,12 +25,6 @@ class Pieces(NamedTuple):
 
     features: Tensor
     word_numbers: list[int]
-
-
-def fast_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 is several times faster than float32 on a CPU that has it, and far slower elsewhere."""
-    native = device.type == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 class BertFeatures:
@@ -44,9 +41,13 @@ class BertFeatures:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(BERT_NAME)
+            self._tokenizer = AutoTokenizer.from_pretrained(BERT_NAME, revision=BERT_REVISION)
             model = BertModel.from_pretrained(
-                BERT_NAME, num_hidden_layers=BERT_LAYERS, add_pooling_layer=False, use_safetensors=True
+                BERT_NAME,
+                revision=BERT_REVISION,
+                num_hidden_layers=BERT_LAYERS,
+                add_pooling_layer=False,
+                use_safetensors=True,
             )
         except OSError as error:
             raise InputError(
@@ -54,7 +55,8 @@ class BertFeatures:
                 "it (440 MB), or set HF_HOME to a copy of a cache that has it, or use the NLU 'milu', "
                 "which needs no download"
             ) from error
-        self._model = torch.nn.Module.to(model, device, fast_precision(device)).eval()
+        precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+        self._model = torch.nn.Module.to(model, device, precision).eval()
         self._device, self._capacity = device, capacity
         self.cache: dict[Words, Pieces] = {}
 

@@ -1,16 +1,21 @@
 """HCENLU's network (Yang et al. 2020, equations 2 to 9)."""
 
 from collections.abc import Sequence
+from typing import Annotated, Any
 
 import torch
+from msgspec import Meta, Struct, structs
 from torch import Tensor, nn
 from torch.nn import functional
 
+from multiwoz_baselines.checkpoints import Model
 from multiwoz_baselines.nlu.batches import ALPHABET_SIZE, Batch, Sequences
 from multiwoz_baselines.nlu.bert import BERT_WIDTH
-from multiwoz_baselines.nlu.variants import Variant
+from multiwoz_baselines.nlu.variants import find_variant
 from multiwoz_baselines.nlu.vocabulary import OUTSIDE, Names, Vocabulary
-from multiwoz_env.ontology import ROLES
+from multiwoz_env.errors import InputError
+from multiwoz_env.ontology import ROLES, act_names
+from multiwoz_env.schemas import checked
 
 CHARACTER_WIDTH, CHARACTER_FILTERS, CHARACTER_WINDOW = 16, 128, 3
 WORD_WIDTH = 128
@@ -18,6 +23,32 @@ DROPOUT = 0.3
 WORD_DROPOUT = 0.05
 _NEVER = -1e4
 _RARE = 5.0
+
+_Chance = Annotated[float, Meta(gt=0, lt=1)]
+_Classes = Annotated[list[str], Meta(min_length=1, max_length=5_000)]
+
+
+class Thresholds(Struct):
+    """The probability above which a label is given, and a word is part of a span."""
+
+    intent: _Chance
+    tag: _Chance
+
+
+class _Description(Struct):
+    variant: str
+    thresholds: Thresholds
+    labels: _Classes
+    span_kinds: _Classes
+    words: Annotated[list[str], Meta(max_length=200_000)]
+
+
+def _classes(items: list[str], length: int) -> tuple[Names, ...]:
+    classes = tuple(tuple(item.split()) for item in items)
+    for names in classes:
+        if len(names) != length or names[0] not in ROLES or act_names(*names[1:4]) != names[1:4]:
+            raise InputError(f"{' '.join(names)!r} is not a speaker and an act")
+    return classes
 
 
 def _is_padding(sequences: Sequences) -> Tensor:
@@ -83,10 +114,11 @@ class ActHead(nn.Module):
         return functional.linear(steps, weights[:, :width]) + offsets[:, None]
 
 
-class Network(nn.Module):
-    def __init__(self, variant: Variant, vocabulary: Vocabulary) -> None:
+class Network(Model):
+    def __init__(self, variant_name: str, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self.variant, self._vocabulary = variant, vocabulary
+        self.variant = variant = find_variant(variant_name)
+        self.variant_name, self.vocabulary, self.thresholds = variant_name, vocabulary, Thresholds(0.5, 0.5)
         hidden, both = variant.hidden, 2 * variant.hidden
         width = (BERT_WIDTH if variant.bert else WORD_WIDTH) + CHARACTER_FILTERS * variant.characters
         if not variant.bert:
@@ -106,6 +138,23 @@ class Network(nn.Module):
         self.intent_head = ActHead(both * (1 + 2 * variant.intent_attention), vocabulary.labels)
         self.tag_head = ActHead(both * (1 + variant.tag_context + variant.tag_attention), vocabulary.tags)
         self.tag_head.bias.data[OUTSIDE] = 0
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "variant": self.variant_name,
+            "thresholds": structs.asdict(self.thresholds),
+            "labels": [" ".join(label) for label in self.vocabulary.labels],
+            "span_kinds": [" ".join(kind) for kind in self.vocabulary.span_kinds],
+            "words": list(self.vocabulary.words),
+        }
+
+    @classmethod
+    def described(cls, manifest: Any) -> "Network":
+        own = checked(manifest, _Description, "a checkpoint of an NLU")
+        vocabulary = Vocabulary(tuple(own.words), _classes(own.labels, 5), _classes(own.span_kinds, 4))
+        network = cls(own.variant, vocabulary)
+        network.thresholds = own.thresholds
+        return network
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Intent scores (example, label) and tag scores (example, piece, tag)."""
@@ -150,7 +199,7 @@ class Network(nn.Module):
         rows = {
             f"{name}.{part}": names for name, head in heads.items() for part, names in head.row_names.items()
         }
-        return rows | {"words.weight": (None, *self._vocabulary.words)}
+        return rows | {"words.weight": (None, *self.vocabulary.words)}
 
     def _dropped(self, features: Tensor) -> Tensor:
         return functional.dropout(features, DROPOUT, self.training)

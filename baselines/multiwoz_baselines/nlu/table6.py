@@ -2,23 +2,25 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, TypedDict
 
 from tabulate import tabulate
 
 from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.nlu.bert import BertFeatures
-from multiwoz_baselines.nlu.checkpoints import load_nlu
+from multiwoz_baselines.nlu.loading import load_nlu
 from multiwoz_baselines.nlu.scoring import MEASURES, Scores, score
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER, template_examples
-from multiwoz_baselines.nlu.training import Recipe, Splits, corpus_examples, train
+from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples
 from multiwoz_baselines.nlu.understanding import Nlu
+from multiwoz_baselines.results import read_checked
+from multiwoz_baselines.rl.run import run
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.errors import InputError, unknown
-from multiwoz_env.files import read_json
+from multiwoz_env.files import PathLike
 from multiwoz_env.ontology import ROLES
 
-FORMAT_VERSION = 1
 RESULTS_FILE = DATA_FOLDER / "table6.json"
 ABLATION_EPOCHS = 6
 TEMPLATE_TURNS = 2_000
@@ -37,6 +39,15 @@ PAPER_F1 = {
 ROWS = tuple(PAPER_F1)
 
 Results = dict[str, Any]
+
+
+class _Results(TypedDict):
+    format: Literal[1]
+    training_dialogs: int
+    test_dialogs: int
+    epochs: int
+    seed: int
+    rows: dict[str, dict[str, dict[str, float | dict[str, float]]]]
 
 
 def score_on_corpus(nlu: Nlu, dialogs: Sequence[CorpusDialog]) -> Scores:
@@ -74,21 +85,22 @@ def measure_table6(
             nlu = load_nlu(row.removeprefix("shipped "), device, bert)
             measured[row] = score_on_corpus(nlu, splits.test) | {"templates": score_on_templates(nlu)}
         else:
-            measured[row] = score_on_corpus(
-                train(splits, Recipe(row, epochs, seed=seed), place, bert), splits.test
-            )
+            trainer = NluTrainer(splits, Recipe(row, epochs, seed=seed), place, bert)
+            with TemporaryDirectory() as folder:
+                run(trainer, folder)
+            measured[row] = score_on_corpus(trainer.nlu, splits.test)
     sizes = {"training_dialogs": len(splits.training), "test_dialogs": len(splits.test)}
-    return {"format": FORMAT_VERSION, **sizes, "epochs": epochs, "seed": seed, "rows": measured}
+    return {"format": 1, **sizes, "epochs": epochs, "seed": seed, "rows": measured}
 
 
-def stored_table6() -> Results:
-    """The rows that were measured when the shipped models were made, in `measure_table6`'s form."""
-    return read_json(RESULTS_FILE)
+def read_table6(path: PathLike = RESULTS_FILE) -> Results:
+    """What `measure_table6` gave; by default, when the shipped models were made."""
+    return read_checked(path, _Results, "Table 6 in format 1")
 
 
 def format_table6(results: Results, table_format: str = "github") -> str:
     """Recall, precision and F1 in percent, with the paper's F1 in brackets."""
-    lines = []
+    rows = []
     for row, paper in PAPER_F1.items():
         cells = [row]
         for measure, published in zip(MEASURES, paper, strict=True):
@@ -99,6 +111,6 @@ def format_table6(results: Results, table_format: str = "github") -> str:
                 else "not run"
             )
             cells.append(f"{ours} ({published})")
-        lines.append(cells)
+        rows.append(cells)
     headers = ["Model", *(f"{measure.capitalize()} R / P / F1 (paper's F1)" for measure in MEASURES)]
-    return tabulate(lines, headers, tablefmt=table_format)
+    return tabulate(rows, headers, tablefmt=table_format)

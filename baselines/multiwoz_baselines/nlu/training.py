@@ -1,9 +1,11 @@
 """Training an NLU on a corpus."""
 
+import hashlib
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch.nn import functional
 from tqdm import tqdm
@@ -12,12 +14,14 @@ from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_pun
 from multiwoz_baselines.nlu.batches import NO_TAG
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.examples import Example, dialog_examples
+from multiwoz_baselines.nlu.model import Network, Thresholds
 from multiwoz_baselines.nlu.scoring import score
 from multiwoz_baselines.nlu.synthetic import training_examples
-from multiwoz_baselines.nlu.understanding import Nlu, Thresholds
+from multiwoz_baselines.nlu.understanding import Nlu
 from multiwoz_baselines.nlu.variants import find_variant
 from multiwoz_baselines.nlu.vocabulary import Vocabulary
 from multiwoz_baselines.nlu.words import split_words
+from multiwoz_baselines.rl.trainer import BaseTrainer, seeded
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ROLES
@@ -75,64 +79,73 @@ def corpus_examples(dialogs: Sequence[CorpusDialog]) -> list[Example]:
     return dialog_examples(dialog.turns for dialog in dialogs)
 
 
-def train(
-    splits: Splits,
-    recipe: Recipe,
-    device: torch.device,
-    bert: BertFeatures | None = None,
-    after_epoch: Callable[[Nlu, float], None] = lambda nlu, held_out_f1: None,
-    start: Nlu | None = None,
-) -> Nlu:
-    """A model with the last epoch's weights, and the thresholds that do best on the held-out dialogs.
+class NluTrainer(BaseTrainer[Network]):
+    """An iteration is an epoch. After the last, the held-out dialogs choose the thresholds."""
 
-    Training begins with the weights of `start`, if that is given.
-    """
-    rng = random.Random(recipe.seed)
-    torch.manual_seed(recipe.seed)
-    variant = find_variant(recipe.variant)
-    if start and start.network.variant != variant:
-        raise InputError(f"cannot train the variant {recipe.variant!r} from a model of {start.variant!r}")
-    bert = bert or (BertFeatures(device) if variant.bert else None)
-    originals = [example for example in corpus_examples(splits.training) if split_words(example.text)]
-    choices = [[example, *_copies(example, recipe.swapped_copies, rng)] for example in originals]
-    made_up = training_examples(recipe.synthetic_turns, rng, variant.reads_context)
-    synthetic = [_carelessly(example, rng) for example in made_up]
-    everything = [example for examples in choices for example in examples] + synthetic
-    vocabulary = Vocabulary.of(originals + synthetic, with_words=not variant.bert)
-    if not (vocabulary.labels and vocabulary.span_kinds):
-        raise InputError("training needs a corpus that has both acts and spans")
-    nlu = Nlu(recipe.variant, vocabulary, device, bert)
-    if start:
-        nlu.network.start_from(start.network)
-    nlu.batcher.prepare(everything, progress=True)
+    method, headline = "hcenlu", "f1"
 
-    pools = [[example for example in synthetic if example.speaker == speaker] for speaker in ROLES]
-    draws = [
-        (pool, min(count, len(pool))) for pool, count in zip(pools, recipe.synthetic_per_epoch, strict=True)
-    ]
-    steps = recipe.epochs * -(-(len(choices) + sum(count for _, count in draws)) // BATCH_SIZE)
-    optimizer = torch.optim.AdamW(
-        nlu.network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate_factor((step + 0.5) / steps))
-    held_out = corpus_examples(splits.held_out)
-    with tqdm(total=steps, desc=recipe.variant, unit="batch", disable=None) as progress:
-        for _ in range(recipe.epochs):
-            examples = [rng.choice(examples) for examples in choices]
-            examples += [example for pool, count in draws for example in rng.sample(pool, count)]
-            nlu.network.train()
-            for batch in _batches_of_like_length(nlu, examples, rng):
-                optimizer.zero_grad()
-                _loss(nlu, batch).backward()
-                torch.nn.utils.clip_grad_norm_(nlu.network.parameters(), GRADIENT_NORM, foreach=True)
-                optimizer.step()
-                schedule.step()
-                progress.update()
-            held_out_f1 = score(nlu.label(held_out), held_out)["overall"]["f1"]
-            progress.set_postfix(held_out_f1=held_out_f1)
-            after_epoch(nlu, held_out_f1)
-    _choose_thresholds(nlu, held_out)
-    return nlu
+    def __init__(
+        self,
+        splits: Splits,
+        recipe: Recipe,
+        device: torch.device,
+        bert: BertFeatures | None = None,
+        start: Network | None = None,
+    ) -> None:
+        rng, variant = random.Random(recipe.seed), find_variant(recipe.variant)
+        if start and start.variant != variant:
+            raise InputError(
+                f"cannot train the variant {recipe.variant!r} from a model of {start.variant_name!r}"
+            )
+        self.settings, self.iterations, self._dialogs = recipe, recipe.epochs, len(splits.training)
+        self._held_out = corpus_examples(splits.held_out)
+        originals = [example for example in corpus_examples(splits.training) if split_words(example.text)]
+        self._choices = [[example, *_copies(example, recipe.swapped_copies, rng)] for example in originals]
+        made_up = training_examples(recipe.synthetic_turns, rng, variant.reads_context)
+        synthetic = [_carelessly(example, rng) for example in made_up]
+        self._pools = [[example for example in synthetic if example.speaker == role] for role in ROLES]
+        digest = hashlib.sha256(repr((self._choices, synthetic, self._held_out)).encode()).hexdigest()[:16]
+        self.origin = {"dialogs": self._dialogs, "digest": digest, "weights": start and start.digest()}
+        vocabulary = Vocabulary.of(originals + synthetic, with_words=not variant.bert)
+        if not (vocabulary.labels and vocabulary.span_kinds):
+            raise InputError("training needs a corpus that has both acts and spans")
+        with seeded(recipe.seed):
+            self.networks = network = Network(recipe.variant, vocabulary)
+        if start:
+            network.start_from(start)
+        self.bert = bert or (BertFeatures(device) if variant.bert else None)
+        self.nlu = Nlu(network, device, self.bert)
+        self.optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+
+    def trained_model(self) -> Network:
+        return self.nlu.network
+
+    def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
+        nlu, seed, total = self.nlu, int(rng.integers(1 << 63)), 0.0
+        torch.manual_seed(seed)  # for dropout
+        draws = random.Random(seed)
+        # BERT's rounding depends on its batches, so a resumed run must encode the same ones: everything.
+        nlu.batcher.prepare([one for group in self._choices + self._pools for one in group], progress=True)
+        examples = [draws.choice(examples) for examples in self._choices]
+        for pool, count in zip(self._pools, self.settings.synthetic_per_epoch, strict=True):
+            examples += draws.sample(pool, min(count, len(pool)))
+        batches = _batches_of_like_length(nlu, examples, draws)
+        nlu.network.train()
+        for step, batch in enumerate(tqdm(batches, unit="batch", leave=False, disable=None)):
+            elapsed = (iteration + (step + 0.5) / len(batches)) / self.iterations
+            self.optimizer.param_groups[0]["lr"] = LEARNING_RATE * _rate_factor(elapsed)
+            self.optimizer.zero_grad()
+            (loss := _loss(nlu, batch)).backward()
+            torch.nn.utils.clip_grad_norm_(nlu.network.parameters(), GRADIENT_NORM, foreach=True)
+            self.optimizer.step()
+            total += loss.item()
+        if iteration == self.iterations - 1:
+            _choose_thresholds(nlu, self._held_out)
+        return {"dialogs": self._dialogs, "turns": len(examples), "loss": total / len(batches)}
+
+    def validation_scores(self) -> dict[str, float]:
+        scores = score(self.nlu.label(self._held_out), self._held_out)
+        return {f"{measure}/f1": one["f1"] for measure, one in scores.items()}
 
 
 def _copies(example: Example, count: int, rng: random.Random) -> list[Example]:
@@ -171,9 +184,9 @@ def _loss(nlu: Nlu, examples: list[Example]) -> torch.Tensor:
 def _choose_thresholds(nlu: Nlu, held_out: list[Example]) -> None:
     scores = {}
     for threshold in _THRESHOLDS:
-        nlu.thresholds = Thresholds(threshold, threshold)
+        nlu.network.thresholds = Thresholds(threshold, threshold)
         scores[threshold] = score(nlu.label(held_out), held_out)
-    nlu.thresholds = Thresholds(
+    nlu.network.thresholds = Thresholds(
         intent=max(scores, key=lambda threshold: scores[threshold]["intent"]["f1"]),
         tag=max(scores, key=lambda threshold: scores[threshold]["tag"]["f1"]),
     )

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.nlu.batches import Batch, Batcher
-from multiwoz_baselines.nlu.bert import BertFeatures, fast_precision
+from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.examples import CONTEXT_TURNS, Example
 from multiwoz_baselines.nlu.model import Network
-from multiwoz_baselines.nlu.variants import find_variant
-from multiwoz_baselines.nlu.vocabulary import FIRST_SPAN_TAG, POSITIONS, Vocabulary
+from multiwoz_baselines.nlu.vocabulary import FIRST_SPAN_TAG, POSITIONS
 from multiwoz_baselines.nlu.words import tidied, word_places
 from multiwoz_env.corpus.dialogs import Span
 from multiwoz_env.errors import InputError, unknown
@@ -21,13 +20,6 @@ from multiwoz_env.spelling import MAX_VALUE_LENGTH
 
 CACHED_UTTERANCES = 8_000
 _BATCH_SIZE = 64
-
-
-class Thresholds(NamedTuple):
-    """The probability above which a label is given, and a word is part of a span."""
-
-    intent: float = 0.5
-    tag: float = 0.5
 
 
 @dataclass
@@ -40,19 +32,10 @@ class _Run:
 
 
 class Nlu:
-    def __init__(
-        self,
-        variant: str,
-        vocabulary: Vocabulary,
-        device: torch.device,
-        bert: BertFeatures | None = None,
-    ) -> None:
-        switches = find_variant(variant)
-        self.variant, self.vocabulary, self.device = variant, vocabulary, device
-        self.thresholds = Thresholds()
-        self.network = Network(switches, vocabulary).to(device).eval()
-        bert = (bert or BertFeatures(device, CACHED_UTTERANCES)) if switches.bert else None
-        self.batcher = Batcher(vocabulary, bert, switches.reads_context, device)
+    def __init__(self, network: Network, device: torch.device, bert: BertFeatures | None = None) -> None:
+        self.network, self.vocabulary, self.device = network.to(device).eval(), network.vocabulary, device
+        bert = (bert or BertFeatures(device, CACHED_UTTERANCES)) if network.variant.bert else None
+        self.batcher = Batcher(self.vocabulary, bert, network.variant.reads_context, device)
 
     def understand(
         self,
@@ -96,14 +79,13 @@ class Nlu:
         return labelled
 
     def scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        precision = fast_precision(self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=precision == torch.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
             intents, tags = self.network(batch)
         return intents.float(), tags.float()
 
     def _labels(self, chances: Tensor) -> tuple[Act, ...]:
         """Of "yes", "no" and "dontcare" for one slot, only the likeliest."""
-        likely = (chances > self.thresholds.intent).nonzero().flatten().tolist()
+        likely = (chances > self.network.thresholds.intent).nonzero().flatten().tolist()
         labels = (self.vocabulary.labels[number] for number in sorted(likely, key=lambda one: chances[one]))
         values = {(domain, intent, slot): value for _, domain, intent, slot, value in labels}
         return tuple(sorted((*names, value) for names, value in values.items()))
@@ -118,7 +100,7 @@ class Nlu:
             zip(first_pieces, by_kind.sum(1).tolist(), strict=True)
         ):
             in_span = begin + inside + end + single
-            if in_span <= self.thresholds.tag:
+            if in_span <= self.network.thresholds.tag:
                 goes_on = None
                 continue
             if goes_on is not None and goes_on + (inside + end) / in_span > 1:
