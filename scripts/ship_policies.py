@@ -10,9 +10,9 @@ from pathlib import Path
 
 from multiwoz_baselines.checkpoints import load_checkpoint
 from multiwoz_baselines.cli.reproduce import draw_paper_curves
-from multiwoz_baselines.dsmadpl.results import run_record, write_results
-from multiwoz_baselines.dsmadpl.tables import METHODS
+from multiwoz_baselines.dsmadpl.tables import METHODS, run_record
 from multiwoz_baselines.policies import SHIPPED
+from multiwoz_baselines.results import write_runs
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.networks import Policies
 from multiwoz_baselines.rl.validation import PAIRINGS, validate
@@ -35,7 +35,7 @@ def ship(runs: Path, name: str, shipped_name: str, track: str, score: str) -> li
 
 def main(runs: Path) -> None:
     paper = {method: ship(runs, method, method, "standard", "success") for method in METHODS}
-    write_results(RESULTS / "dsmadpl.json", paper)
+    write_runs(RESULTS / "dsmadpl.json", paper)
     draw_paper_curves(paper, IMAGES / "dsmadpl-curves.png")
 
     mappo = {
@@ -44,7 +44,7 @@ def main(runs: Path) -> None:
         )
         for track in TRACKS
     }
-    write_results(RESULTS / "mappo.json", mappo)
+    write_runs(RESULTS / "mappo.json", mappo)
     curves = {track: [record["curve"] for record in records] for track, records in mappo.items()}
     draw_curves(curves, ("strict_success", "inform_f1", "turns"), IMAGES / "mappo-curves.png")
 

@@ -6,13 +6,14 @@ The JSON file is replaced last, so a process that is killed while saving leaves 
 import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import safetensors.torch
 import torch
 from msgspec import Meta, Struct, structs
 from torch import Tensor, nn
 
+from multiwoz_baselines.results import Count, Curve, Progress
 from multiwoz_env import InputError
 from multiwoz_env.errors import located
 from multiwoz_env.files import PathLike, read_bytes, read_json, replacing, write_json
@@ -20,17 +21,6 @@ from multiwoz_env.schemas import checked
 
 MANIFEST = "checkpoint.json"
 _TRAINING = "training."
-
-Count = Annotated[int, Meta(ge=0, le=2**53)]
-Amount = Annotated[float, Meta(ge=0, le=2**53)]
-Curve = list[dict[str, Count | Amount]]
-
-
-class Progress(TypedDict):
-    iterations: Count
-    dialogs: Count
-    turns: Count
-    cpu_seconds: Amount
 
 
 class Record(Struct):

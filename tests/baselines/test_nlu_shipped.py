@@ -10,8 +10,9 @@ from shared_data import ROOT
 
 from multiwoz_baselines.nlu import load_nlu
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER
-from multiwoz_baselines.nlu.table6 import format_table6, read_table6, score_on_templates
+from multiwoz_baselines.nlu.table6 import format_table6, score_on_templates
 from multiwoz_baselines.nlu.words import split_words, tidied
+from multiwoz_baselines.results import read_table6
 from multiwoz_env.cli import main
 from multiwoz_env.database import embedded_tables
 from multiwoz_env.encoding.codec import checked_acts

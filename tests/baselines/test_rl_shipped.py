@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 from shared_data import ROOT
 
-from multiwoz_baselines.dsmadpl.results import read_results
 from multiwoz_baselines.dsmadpl.tables import METHODS, mean_interval, tables
-from multiwoz_baselines.policies import SHIPPED, load_shipped
+from multiwoz_baselines.policies import load_shipped
+from multiwoz_baselines.results import read_runs
 from multiwoz_env import evaluate
 from multiwoz_env.cli import main
 
@@ -62,14 +62,14 @@ def test_pretrained_tables_need_no_corpus_and_write_nothing(tmp_path, monkeypatc
 
 
 def test_the_docs_show_the_stored_results():
-    runs = read_results(SHIPPED.parent / "results" / "dsmadpl.json")["runs"]
+    runs = read_runs()["runs"]
     assert [len(runs[method]) for method in METHODS] == [5] * 4
     assert tables(runs) in (ROOT / "docs" / "baselines.md").read_text(encoding="utf-8")
 
 
 def test_the_first_results_format_opens_whole():
     samples = ROOT / "tests" / "samples"
-    results = read_results(samples / "dsmadpl-results-0.json")
+    results = read_runs(samples / "dsmadpl-results-0.json")
     assert results == json.loads((samples / "dsmadpl-results-0.json").read_text())
     assert tables(results["runs"]) in (samples / "dsmadpl-tables-0.md").read_text(encoding="utf-8")
 

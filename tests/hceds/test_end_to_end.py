@@ -16,6 +16,7 @@ pytest.importorskip("torch")
 
 from multiwoz_baselines.cli.reproduce_hceds import hceds_command
 from multiwoz_baselines.hceds import tables
+from multiwoz_baselines.results import read_hceds
 from multiwoz_baselines.rl.run import locked
 
 
@@ -82,10 +83,10 @@ def test_reproduce_is_refused_a_folder_in_use(tmp_path):
 
 def test_the_first_stored_format_still_opens():
     path = ROOT / "tests" / "samples" / "hceds-results-1.json"
-    sample = tables.read_results(path)
+    sample = read_hceds(path)
     assert sample == json.loads(path.read_text())
     with pytest.raises(multiwoz_env.InputError, match="not results of `reproduce hceds`"):
-        tables.read_results(path.with_name("table6-1.json"))
+        read_hceds(path.with_name("table6-1.json"))
     assert "88.8%" in tables.format_tables(sample)["Table 4: automatic evaluation"]
 
 

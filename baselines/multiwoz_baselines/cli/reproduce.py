@@ -13,9 +13,9 @@ from multiwoz_baselines.cli.train import corpus_option, epochs_option
 from multiwoz_baselines.dsmadpl import actor_critic, sl
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
-from multiwoz_baselines.dsmadpl.results import Runs, read_results, run_record, write_results
-from multiwoz_baselines.dsmadpl.tables import METHODS, tables
+from multiwoz_baselines.dsmadpl.tables import METHODS, run_record, tables
 from multiwoz_baselines.policies import shipped_folder
+from multiwoz_baselines.results import Runs, read_runs, write_runs
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.networks import Policies
 from multiwoz_baselines.rl.run import locked, run
@@ -49,9 +49,7 @@ def _train_all(examples: sl.Examples, seeds: int, epochs: int, dialogs: int, out
 
 def _report(runs: Runs) -> str:
     others = {record["rules_version"] for records in runs.values() for record in records} - {RULES_VERSION}
-    note = "".join(
-        f" Trained on version {other} of the rules, scored on {RULES_VERSION}." for other in others
-    )
+    note = f" Trained on version {min(others)} of the rules, scored on {RULES_VERSION}." if others else ""
     return f"Cloned from {sl.describe_origin(runs['sl'][0]['origin'])}.{note}\n{tables(runs)}"
 
 
@@ -100,7 +98,7 @@ def reproduce_command(
     writes = not pretrained or "out" in given
     if writes and (out / names[1]).exists():
         with located("--out holds a file that is not from this command"):
-            read_results(out / names[1])
+            read_runs(out / names[1])
 
     examples = None if pretrained else sl.Examples.of(corpus)
     with training(threads), locked(out) if writes else nullcontext():
@@ -111,6 +109,6 @@ def reproduce_command(
         click.echo(report := _report(runs))
         if writes:
             write_text(out / names[0], report)
-            write_results(out / names[1], runs)
+            write_runs(out / names[1], runs)
             draw_paper_curves(runs, out / names[2])
             click.echo(f"Wrote {', '.join(names)} in {out}", err=True)

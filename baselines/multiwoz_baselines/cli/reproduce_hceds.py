@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from multiwoz_baselines.cli.options import FOLDER, seed_option
-from multiwoz_baselines.hceds.tables import format_tables, play_systems, read_results
-from multiwoz_baselines.nlu.table6 import format_table6, measure_table6, read_table6
+from multiwoz_baselines.hceds.tables import format_tables, play_systems
+from multiwoz_baselines.nlu.table6 import format_table6, measure_table6
 from multiwoz_baselines.nlu.training import Splits
+from multiwoz_baselines.results import read_hceds, read_table6
 from multiwoz_baselines.rl.run import locked
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.corpus.download import find_corpus
@@ -74,7 +75,7 @@ def hceds_command(
     if not pretrained:
         Splits.of(known)  # refuses now what could not be trained on after all the rows are played
     with locked(out) if out else nullcontext():
-        results = read_results() if stored else play_systems(test_split, goals, dialogs, seed)
+        results = read_hceds() if stored else play_systems(test_split, goals, dialogs, seed)
         table6 = read_table6() if pretrained else measure_table6(known, seed=seed)
         report = _report(results, table6, stored, not pretrained)
         click.echo(report)

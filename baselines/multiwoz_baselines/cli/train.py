@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 import torch
@@ -10,7 +11,8 @@ from multiwoz_baselines import mappo
 from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, load_checkpoint
 from multiwoz_baselines.cli.options import DIALOGS, run_options, threads_option, training
 from multiwoz_baselines.devices import has_fast_bfloat16
-from multiwoz_baselines.dsmadpl import actor_critic, sl
+from multiwoz_baselines.dsmadpl import sl
+from multiwoz_baselines.dsmadpl.actor_critic import ActorCritic
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
 from multiwoz_baselines.policies import shipped_folder
@@ -43,70 +45,43 @@ def _train(trainer: Trainer, out: Path) -> Checkpoint[Policies]:
     return result
 
 
-def _cloning_command(method: str, summary: str) -> click.Command:
+def _paper_command(method: str, summary: str, learner: type[ActorCritic] | None = None) -> click.Command:
+    """Cloning, and then the learner's self-play if there is one."""
+    cloned = learner.starts_from if learner else method
+
     @click.command(method, help=summary)
     @corpus_option
     @epochs_option
     @run_options(method)
     @threads_option
     def command(
-        corpus: str | None, epochs: int, seed: int, out: Path | None, device: str, threads: int
+        corpus: str | None, epochs: int, seed: int, out: Path | None, device: str, threads: int, **rl: Any
     ) -> None:
-        with training(threads):
-            trainer = sl.Cloning(method, sl.Settings(seed, epochs), sl.Examples.of(corpus), device)
-            _train(trainer, out or Path("runs", f"{method}-{seed}"))
-
-    return command
-
-
-def _actor_critic_command(method: type[actor_critic.ActorCritic], summary: str) -> click.Command:
-    cloned = method.starts_from
-
-    @click.command(method.method, help=summary)
-    @corpus_option
-    @epochs_option
-    @click.option(
-        "--init",
-        metavar="FOLDER",
-        help=f"Start from this checkpoint, or the shipped '{cloned}', and clone nothing.",
-    )
-    @click.option("--dialogs", default=method.defaults.dialogs, type=DIALOGS, help="Of self-play.")
-    @run_options(method.method)
-    @threads_option
-    def command(
-        corpus: str | None,
-        epochs: int,
-        init: str | None,
-        dialogs: int,
-        seed: int,
-        out: Path | None,
-        device: str,
-        threads: int,
-    ) -> None:
+        init, out = rl.pop("init", None), out or Path("runs", f"{method}-{seed}")
         if init is not None and (corpus is not None or epochs != sl.Settings.epochs):
             raise click.UsageError("--init clones nothing, so it does not go with --corpus or --epochs")
-        out = out or Path("runs", f"{method.method}-{seed}")
-        if (out / MANIFEST).exists() and load_checkpoint(out, Policies).record.method != method.method:
-            raise InputError(f"{out} holds a run of another method. Give another folder with --out")
+        if (out / MANIFEST).exists() and (theirs := load_checkpoint(out, Policies).record.method) != method:
+            raise InputError(f"{out} holds another run: its method is {theirs!r}. Give another --out")
         with training(threads):
             if init is None:
                 cloning = sl.Cloning(cloned, sl.Settings(seed, epochs), sl.Examples.of(corpus), device)
-                start = _train(cloning, out / cloned)
+                start = _train(cloning, out / cloned if learner else out)
             else:
                 start = load_checkpoint(shipped_folder(init) if init == cloned else init, Policies)
-            _train(method(replace(method.defaults, seed=seed, dialogs=dialogs), start, device), out)
+            if learner:
+                _train(learner(replace(learner.defaults, seed=seed, **rl), start, device), out)
 
+    if learner:
+        init_help = f"Start from this checkpoint, or the shipped '{cloned}', and clone nothing."
+        click.option("--init", metavar="FOLDER", help=init_help)(command)
+        click.option("--dialogs", default=learner.defaults.dialogs, type=DIALOGS, help="Of RL.")(command)
     return command
 
 
-sl_command = _cloning_command("sl", "Clone a user and one ungated system from a corpus.")
-sl_dsmadpl_command = _cloning_command("sl-dsmadpl", "Clone a user and the eight gated system agents.")
-madpl_command = _actor_critic_command(
-    Madpl, "Clone sl, then train it by actor-critic with a hybrid value network."
-)
-dsmadpl_command = _actor_critic_command(
-    Dsmadpl, "Clone sl-dsmadpl, then train its nine agents by actor-critic."
-)
+sl_command = _paper_command("sl", "Clone a user and one ungated system from a corpus.")
+sl_dsmadpl_command = _paper_command("sl-dsmadpl", "Clone a user and the eight gated system agents.")
+madpl_command = _paper_command("madpl", "Clone sl, then run actor-critic with a hybrid value network.", Madpl)
+dsmadpl_command = _paper_command("dsmadpl", "Clone sl-dsmadpl, then run actor-critic on its agents.", Dsmadpl)
 
 
 @click.command("mappo")

@@ -1,62 +1,45 @@
 """Tables 1 and 2 and the paper's claims, from the scores of one or more seeds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from msgspec import structs
 from tabulate import tabulate
 
-from multiwoz_baselines.dsmadpl.results import COLUMNS, GROUPS, Runs
-from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY
+from multiwoz_baselines.checkpoints import Checkpoint
+from multiwoz_baselines.results import Runs
+from multiwoz_baselines.rl.networks import Policies
+from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY, play_pairings
 
 METHODS = ("sl", "sl-dsmadpl", "madpl", "dsmadpl")
+GROUPS = {"2": "Two domains", "3": "Three domains", "overall": "Overall"}
+# Each score's heading, and the factor by which it is shown.
+COLUMNS = {
+    "turns": ("turns", 1),
+    "success": ("success", 100),
+    "match": ("match", 100),
+    "inform_recall": ("recall", 100),
+    "inform_f1": ("F1", 100),
+    "strict_success": ("strict", 100),
+    "system_acts_per_turn": ("acts", 1),
+}
 _TITLES = {SELF_PLAY: "Table 1: with the method's own user", AGENDA: "Table 2: with the agenda user"}
 
-# For each of GROUPS, the first five of COLUMNS.
+# The paper's figures in Tables 1 and 2, for the first five of COLUMNS.
 PAPER = {
-    SELF_PLAY: {
-        "sl": (
-            (7.353, 36.6, 82.613, 74.215, 68.377),
-            (10.778, 13.1, 57.333, 61.019, 71.442),
-            (8.214, 30.7, 76.688, 69.534, 69.343),
-        ),
-        "sl-dsmadpl": (
-            (6.393, 42.2, 74.456, 78.523, 64.986),
-            (8.071, 19.0, 55.647, 66.889, 69.505),
-            (6.819, 36.4, 70.049, 74.408, 66.408),
-        ),
-        "madpl": (
-            (9.826, 66.4, 94.274, 90.369, 70.951),
-            (18.373, 21.0, 71.333, 75.083, 78.586),
-            (11.975, 55.0, 88.906, 84.945, 73.245),
-        ),
-        "dsmadpl": (
-            (6.899, 72.5, 89.404, 94.308, 67.757),
-            (10.611, 51.1, 76.174, 90.753, 78.234),
-            (7.831, 67.2, 86.321, 93.054, 71.110),
-        ),
-    },
-    AGENDA: {
-        "sl": (
-            (7.453, 94.5, 95.473, 98.646, 80.240),
-            (15.611, 42.5, 55.180, 79.181, 82.971),
-            (9.509, 81.4, 86.089, 91.713, 81.089),
-        ),
-        "sl-dsmadpl": (
-            (9.106, 81.9, 85.871, 92.062, 69.727),
-            (11.571, 68.7, 75.862, 88.538, 80.432),
-            (9.726, 78.5, 83.597, 90.805, 73.146),
-        ),
-        "madpl": (
-            (7.704, 95.4, 96.005, 98.615, 75.465),
-            (13.607, 58.0, 65.146, 85.382, 83.827),
-            (9.193, 86.0, 88.819, 93.903, 78.016),
-        ),
-        "dsmadpl": (
-            (6.595, 96.1, 96.907, 99.077, 71.184),
-            (10.718, 83.7, 92.188, 95.847, 80.568),
-            (7.636, 93.0, 95.833, 97.928, 74.230),
-        ),
-    },
+    ("sl", "2"): ("7.353 36.6 82.613 74.215 68.377", "7.453 94.5 95.473 98.646 80.24"),
+    ("sl", "3"): ("10.778 13.1 57.333 61.019 71.442", "15.611 42.5 55.18 79.181 82.971"),
+    ("sl", "overall"): ("8.214 30.7 76.688 69.534 69.343", "9.509 81.4 86.089 91.713 81.089"),
+    ("sl-dsmadpl", "2"): ("6.393 42.2 74.456 78.523 64.986", "9.106 81.9 85.871 92.062 69.727"),
+    ("sl-dsmadpl", "3"): ("8.071 19.0 55.647 66.889 69.505", "11.571 68.7 75.862 88.538 80.432"),
+    ("sl-dsmadpl", "overall"): ("6.819 36.4 70.049 74.408 66.408", "9.726 78.5 83.597 90.805 73.146"),
+    ("madpl", "2"): ("9.826 66.4 94.274 90.369 70.951", "7.704 95.4 96.005 98.615 75.465"),
+    ("madpl", "3"): ("18.373 21.0 71.333 75.083 78.586", "13.607 58.0 65.146 85.382 83.827"),
+    ("madpl", "overall"): ("11.975 55.0 88.906 84.945 73.245", "9.193 86.0 88.819 93.903 78.016"),
+    ("dsmadpl", "2"): ("6.899 72.5 89.404 94.308 67.757", "6.595 96.1 96.907 99.077 71.184"),
+    ("dsmadpl", "3"): ("10.611 51.1 76.174 90.753 78.234", "10.718 83.7 92.188 95.847 80.568"),
+    ("dsmadpl", "overall"): ("7.831 67.2 86.321 93.054 71.11", "7.636 93.0 95.833 97.928 74.23"),
 }
 
 # That the first method does better than the second: in a pairing, on a group of goals, by a score.
@@ -82,12 +65,22 @@ _COMPARISONS = (
 _T_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
 
 
+def run_record(checkpoint: Checkpoint[Policies], track: str = "standard") -> dict[str, Any]:
+    """How a model was trained, and its scores on the benchmark suite."""
+    scores = {}
+    for pairing, report in play_pairings(checkpoint.model, goals="benchmark", track=track).items():
+        groups = report["by_domains"] | {"overall": report["overall"]}
+        scores[pairing] = {group: {score: groups[group][score] for score in COLUMNS} for group in GROUPS}
+    return structs.asdict(checkpoint.record) | {"scores": scores}
+
+
 def _ours(runs: Runs, method: str, pairing: str, group: str, score: str) -> np.ndarray:
     return np.array([run["scores"][pairing][group][score] for run in runs[method]], float) * COLUMNS[score][1]
 
 
 def _published(method: str, pairing: str, group: str, score: str) -> float | None:
-    return dict(zip(COLUMNS, PAPER[pairing][method][list(GROUPS).index(group)], strict=False)).get(score)
+    figures = PAPER[method, group][list(_TITLES).index(pairing)].split()
+    return dict(zip(COLUMNS, map(float, figures), strict=False)).get(score)
 
 
 def _markdown(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> str:
@@ -101,10 +94,8 @@ def _table(runs: Runs, pairing: str) -> str:
         for method in METHODS:
             cells = []
             for score in COLUMNS:
-                ours, paper = (
-                    _ours(runs, method, pairing, group, score),
-                    _published(method, pairing, group, score),
-                )
+                ours = _ours(runs, method, pairing, group, score)
+                paper = _published(method, pairing, group, score)
                 spread = f" ±{ours.std(ddof=1):.1f}" if len(ours) > 1 else ""
                 cells.append(f"{ours.mean():.1f}{spread}" + ("" if paper is None else f" ({paper:.1f})"))
             rows.append([title if method == METHODS[0] else "", method, *cells])
@@ -126,13 +117,7 @@ def _claims(runs: Runs) -> str:
         differences = _ours(runs, better, *place) - _ours(runs, worse, *place)
         low, high = mean_interval(differences)
         first, second = (_published(method, *place) or 0 for method in (better, worse))
-        verdict = (
-            "not shown"
-            if not (low > 0 or high < 0)
-            else "holds"
-            if (low > 0) == (first > second)
-            else "reversed"
-        )
+        direction = "holds" if (low > 0) == (first > second) else "reversed"
         rows.append(
             [
                 f"{better} - {worse}",
@@ -140,7 +125,7 @@ def _claims(runs: Runs) -> str:
                 COLUMNS[score][0] + (", three domains" if group == "3" else ""),
                 f"{first - second:+.1f}",
                 f"{differences.mean():+.1f} ({low:+.1f} to {high:+.1f})",
-                verdict,
+                direction if low > 0 or high < 0 else "not shown",
             ]
         )
     return _markdown(rows, ["difference", "user", "score", "paper", "here (95% interval)", "claim"])

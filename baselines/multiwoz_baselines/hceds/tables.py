@@ -1,38 +1,19 @@
 """The HCEDS paper's end-to-end tables (4, 7 and 8): playing their rows, and showing them."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 from tqdm import tqdm
 
 from multiwoz_baselines.nlu import load_nlu
-from multiwoz_baselines.results import read_checked
 from multiwoz_env import Pipeline, evaluate_text
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.evaluation.text import DSTC8_FORMATS, dstc8_cells
-from multiwoz_env.files import PathLike
 from multiwoz_env.text.mining import mine_templates
 from multiwoz_env.text.nlg import Nlg
 
-RESULTS_FILE = Path(__file__).parents[1] / "data" / "results" / "hceds.json"
 _SETTING = ("goals", "goals_digest", "seed", "rules_version", "suite_version", "text_version")
-
-
-class _Scores(TypedDict):
-    strict_success: float
-    intervals: dict[str, tuple[float, float] | None]
-    dstc8: dict[str, float | None]
-
-
-class _Results(TypedDict):
-    format: Literal[1]
-    goals: str
-    dialogs: int
-    seed: int
-    rules_version: int
-    rows: dict[str, _Scores]
 
 
 class System(NamedTuple):
@@ -102,11 +83,6 @@ def play_systems(
         rows[name] = report["overall"] | {"failures": report["failures"]}
     setting = {key: report[key] for key in _SETTING} | {"dialogs": report["overall"]["dialogs"]}
     return {"format": 1, **setting, "rows": rows}
-
-
-def read_results(path: PathLike = RESULTS_FILE) -> dict[str, Any]:
-    """What `play_systems` gave; by default, for the shipped models on the benchmark suite."""
-    return read_checked(path, _Results, "results of `reproduce hceds` in format 1")
 
 
 def _cells(scores: dict[str, Any] | None, paper: str) -> list[str]:

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.nlu.words import Words
 from multiwoz_env.errors import InputError
+from multiwoz_env.plugins import load_optional
 
 BERT_NAME = "google-bert/bert-base-uncased"
 # Trained NLUs depend on the exact features.
@@ -31,18 +32,13 @@ class BertFeatures:
     """The mean of BERT's lower layers, for each wordpiece. Holds about `capacity` utterances, or all."""
 
     def __init__(self, device: torch.device, capacity: int | None = None) -> None:
-        try:
-            from transformers import AutoTokenizer, BertModel, logging
-        except ImportError:
-            raise InputError(
-                "HCENLU needs transformers; in the checkout, run: pip install '.[text]'"
-            ) from None
+        transformers = load_optional("transformers", "text")
         # Else transformers reports each weight of the layers that are left out.
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(BERT_NAME, revision=BERT_REVISION)
-            model = BertModel.from_pretrained(
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(BERT_NAME, revision=BERT_REVISION)
+            model = transformers.BertModel.from_pretrained(
                 BERT_NAME,
                 revision=BERT_REVISION,
                 num_hidden_layers=BERT_LAYERS,

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from tabulate import tabulate
 
@@ -11,17 +11,14 @@ from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.loading import load_nlu
 from multiwoz_baselines.nlu.scoring import MEASURES, Scores, score
-from multiwoz_baselines.nlu.synthetic import DATA_FOLDER, template_examples
+from multiwoz_baselines.nlu.synthetic import template_examples
 from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples
 from multiwoz_baselines.nlu.understanding import Nlu
-from multiwoz_baselines.results import read_checked
 from multiwoz_baselines.rl.run import run
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.errors import InputError, unknown
-from multiwoz_env.files import PathLike
 from multiwoz_env.ontology import ROLES
 
-RESULTS_FILE = DATA_FOLDER / "table6.json"
 ABLATION_EPOCHS = 6
 TEMPLATE_TURNS = 2_000
 
@@ -39,15 +36,6 @@ PAPER_F1 = {
 ROWS = tuple(PAPER_F1)
 
 Results = dict[str, Any]
-
-
-class _Results(TypedDict):
-    format: Literal[1]
-    training_dialogs: int
-    test_dialogs: int
-    epochs: int
-    seed: int
-    rows: dict[str, dict[str, dict[str, float | dict[str, float]]]]
 
 
 def score_on_corpus(nlu: Nlu, dialogs: Sequence[CorpusDialog]) -> Scores:
@@ -93,12 +81,7 @@ def measure_table6(
     return {"format": 1, **sizes, "epochs": epochs, "seed": seed, "rows": measured}
 
 
-def read_table6(path: PathLike = RESULTS_FILE) -> Results:
-    """What `measure_table6` gave; by default, when the shipped models were made."""
-    return read_checked(path, _Results, "Table 6 in format 1")
-
-
-def format_table6(results: Results, table_format: str = "github") -> str:
+def format_table6(results: Results) -> str:
     """Recall, precision and F1 in percent, with the paper's F1 in brackets."""
     rows = []
     for row, paper in PAPER_F1.items():
@@ -113,4 +96,4 @@ def format_table6(results: Results, table_format: str = "github") -> str:
             cells.append(f"{ours} ({published})")
         rows.append(cells)
     headers = ["Model", *(f"{measure.capitalize()} R / P / F1 (paper's F1)" for measure in MEASURES)]
-    return tabulate(rows, headers, tablefmt=table_format)
+    return tabulate(rows, headers, tablefmt="github")

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from multiwoz_baselines.checkpoints import Curve
+from multiwoz_baselines.results import Curve
 from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY
 from multiwoz_env.files import PathLike, replacing
 

@@ -29,28 +29,6 @@ def mlp(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def _sum_rows(bits: Tensor, rows: Tensor) -> Tensor:
-    """`bits @ rows`, for a matrix of few ones."""
-    # NumPy finds the ones several times faster than torch.
-    ones, (count, width) = np.flatnonzero(bits.cpu().numpy() != 0), bits.shape
-    columns = torch.from_numpy(ones % width).to(rows.device)
-    starts = torch.from_numpy(ones.searchsorted(np.arange(count) * width)).to(rows.device)
-    return torch.embedding_bag(rows.detach(), columns, starts)[0]
-
-
-class _SparseProduct(torch.autograd.Function):
-    """An observation has about 15 of its 357 bits set, so adding up rows beats a wide dense layer."""
-
-    @staticmethod
-    def forward(ctx: Any, bits: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(bits)
-        return _sum_rows(bits, weight)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, _sum_rows(ctx.saved_tensors[0].T, gradient.contiguous())
-
-
 def _initial(inputs: int, *shape: int) -> nn.Parameter:
     """As in `nn.Linear`."""
     return nn.Parameter(torch.empty(shape).uniform_(-(inputs**-0.5), inputs**-0.5))
@@ -74,7 +52,8 @@ class DomainAgents(nn.Module):
         self.register_buffer("acts", torch.from_numpy(acts), persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
-        first = _SparseProduct.apply(observations, self.weight1).add_(self.bias1).relu_()
+        # An observation has about 15 of its 357 bits set, so a sparse product beats a wide dense one.
+        first = torch.sparse.mm(observations.to_sparse(), self.weight1).add_(self.bias1).relu_()
         by_agent = first.T.unflatten(0, (len(SYSTEM_AGENTS), -1))
         second = torch.baddbmm(self.bias2, self.weight2, by_agent).relu_()
         padded = torch.baddbmm(self.bias3, self.weight3, second)

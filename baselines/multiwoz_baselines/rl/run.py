@@ -16,15 +16,8 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from multiwoz_baselines.checkpoints import (
-    MANIFEST,
-    Checkpoint,
-    M,
-    Progress,
-    Record,
-    copy_tensors,
-    load_checkpoint,
-)
+from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, M, Record, copy_tensors, load_checkpoint
+from multiwoz_baselines.results import Progress
 from multiwoz_baselines.rl import ranks
 from multiwoz_baselines.rl.trainer import BaseTrainer
 from multiwoz_env import RULES_VERSION, InputError
@@ -58,34 +51,17 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def _deferred_interrupts() -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM only sets the event, so that the iteration can end. A second one acts."""
-    event, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.getsignal(number) for number in numbers if in_main_thread}
-
-    def put_back() -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
     def note(*_: Any) -> None:
         event.set()
-        put_back()
+        handlers.close()
 
-    for number in handlers:
-        signal.signal(number, note)
-    try:
+    event = threading.Event()
+    with ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                handlers.callback(signal.signal, number, signal.signal(number, note))
         yield event
-    finally:
-        put_back()
-
-
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """The optimiser's averages for rare features decay into denormal numbers, which are slow."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 def _identity(record: Record) -> dict[str, Any]:
@@ -143,7 +119,8 @@ def run(trainer: BaseTrainer[M], folder: PathLike) -> Checkpoint[M]:
         if first >= last:
             return state
         interrupted = stack.enter_context(_deferred_interrupts())
-        stack.enter_context(_without_denormals())
+        torch.set_flush_denormal(True)  # the optimiser's averages for rare features decay into slow denormals
+        stack.callback(torch.set_flush_denormal, False)
         bar = tqdm(desc=trainer.method, initial=first, total=last, disable=None if leads else True)
         stack.enter_context(bar)
         log = leads and stack.enter_context(SummaryWriter(str(folder / "logs"), purge_step=first + 1))
