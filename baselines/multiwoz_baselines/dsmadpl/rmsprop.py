@@ -1,4 +1,4 @@
-"""RMSprop for batches of 32, where `torch.optim.RMSprop` makes whole runs 25% to 75% slower."""
+"""RMSprop for batches of 32, where `torch.optim.RMSprop` takes 1.3 to 1.9 times the CPU time a turn."""
 
 from functools import partial
 from typing import Any
