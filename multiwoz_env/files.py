@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import signal
+import stat
+import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,8 @@ PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 1 << 30
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_FATAL_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_unfinished: dict[Callable[[], None], int] = {}  # how to undo each write, and the process that makes it
 
 
 def cache_folder() -> Path:
@@ -92,19 +97,73 @@ def read_records(path: PathLike) -> list[tuple[str, Any]]:
     return records
 
 
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a path that cannot be written as a file, or that is one of `inputs` under any name."""
+    name, target = os.fspath(path), Path(os.path.realpath(path))
+    if os.path.basename(name) in ("", ".", "..") or (os.path.lexists(target) and not target.is_file()):
+        raise InputError(f"cannot write {name!r}: it is not a regular file; give a file's name")
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"cannot write {name!r}: {folder} is not a folder that can be written")
+    if target.exists():
+        for given in inputs:
+            if os.path.exists(given) and target.samefile(given):
+                raise InputError(f"cannot write {name!r}: that would replace the input {os.fspath(given)!r}")
+        if not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {name!r}: it is read-only")
+
+
+def _undo_and_die(number: int, _: object) -> None:
+    for undo, process in reversed(list(_unfinished.items())):
+        if process == os.getpid():  # a forked child inherits the handler
+            undo()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process outlives the signal
+
+
+@contextmanager
+def _finally(undo: Callable[[], None]) -> Iterator[None]:
+    """As `finally`, but also on a signal that would end the process. A program's own handler stays."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [n for n in _FATAL_SIGNALS if in_main_thread and signal.getsignal(n) == signal.SIG_DFL]
+    _unfinished[undo] = os.getpid()
+    for number in taken:
+        signal.signal(number, _undo_and_die)
+    try:
+        yield
+    finally:
+        undo()
+        del _unfinished[undo]
+        for number in taken:
+            if signal.getsignal(number) is _undo_and_die:
+                signal.signal(number, signal.SIG_DFL)
+
+
+def _create_like(path: Path, model: os.stat_result) -> None:
+    """An empty file with the model's group and mode, which at no time is more open than the model."""
+    mode = stat.S_IMODE(model.st_mode)
+    path.touch(mode & stat.S_IRWXU, exist_ok=False)
+    if path.stat().st_gid != model.st_gid:
+        try:
+            os.chown(path, -1, model.st_gid)
+        except PermissionError:
+            mode &= ~stat.S_IRWXG
+    path.chmod(mode)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only if the block succeeds."""
+    """A temporary path that takes the place of `path`, and its mode, only if the block succeeds."""
+    check_output(path)
     target = Path(path).resolve()  # a link stays a link
-    if target.exists() and not target.is_file():
-        raise InputError(f"cannot write {os.fspath(path)!r}: it is not a regular file")
-    target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
-    try:
+    with _finally(lambda: temporary.unlink(missing_ok=True)):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():
+            _create_like(temporary, target.stat())
         yield temporary
         temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

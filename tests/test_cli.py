@@ -1,10 +1,12 @@
 """`demo`, `evaluate`, `score` and `bench`."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 
+from multiwoz_env import RULES_VERSION, SUITE_VERSION
 from multiwoz_env.cli import main
 
 
@@ -16,6 +18,16 @@ def test_demo_shows_a_dialog_that_its_seed_brings_back():
     first = run("demo").stdout
     assert "Goal" in first and "strict_success yes" in first
     assert run("demo", "--seed", first.splitlines()[0].split()[-1]).stdout == first
+
+
+def test_demo_plays_that_dialog_of_a_suite_as_evaluate_does(tmp_path):
+    setting = ("--goals", "benchmark", "--track", "hard", "--seed", 3)
+    run("evaluate", *setting, "--dialogs", 5, "--save", tmp_path / "saved.jsonl")
+    for number in (1, 5):
+        played = run("demo", *setting, "--dialog", number).stdout.replace("Truncated", "Verdict  ")
+        shown = run("show", tmp_path / "saved.jsonl", "--dialog", number).stdout
+        without_rewards = re.sub(r" +reward: .*\n( {12}.*\n)*", "", played)
+        assert without_rewards.splitlines()[1:] == shown.rstrip().splitlines()[1:]
 
 
 def test_evaluate_prints_a_table_by_number_of_domains():
@@ -36,7 +48,7 @@ def test_evaluate_saves_what_score_reads(tmp_path):
         == sum(part["dialogs"] for part in report["by_domains"].values())
     )
     assert sum(line["success"] for line in lines) / 50 == report["overall"]["success"]
-    assert (report["rules_version"], report["suite_version"]) == (0, 0)
+    assert (report["rules_version"], report["suite_version"]) == (RULES_VERSION, SUITE_VERSION)
     assert run("score", path).stdout in run("evaluate", "--system", "random", "--dialogs", 50).stdout
 
 
@@ -77,6 +89,10 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
         (["score", "missing.jsonl"], "missing.jsonl: No such file"),
         (["evaluate", "--user", "agneda"], "did you mean 'agenda'"),
         (["evaluate", "--dialogs", 1001], "dialogs must be a whole number from 1 to 1000"),
+        (
+            ["demo", "--goals", "benchmark", "--dialog", 1001],
+            "--dialog must be a whole number from 1 to 1000",
+        ),
         (["demo", "--seed", -1], "seed must be"),
     ],
 )

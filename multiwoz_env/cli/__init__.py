@@ -46,6 +46,7 @@ _COMMANDS = {
     "demo": Lazy(f"{_CLI}.play:demo_command", "Show one dialog."),
     "evaluate": Lazy(f"{_CLI}.play:evaluate_command", "Play a user against a system, and score them."),
     "score": Lazy(f"{_CLI}.play:score_command", "Score a file of transcripts."),
+    "show": Lazy(f"{_CLI}.show:show_command", "Print a stored result, or transcripts."),
     "leaderboard": Lazy(f"{_CLI}.leaderboard:leaderboard_command", "Play every pair, and rank both sides."),
     "bench": Lazy(f"{_CLI}.bench:bench_command", "Time every interface."),
     "data": Lazy(f"{_CLI}.data:data", "Download the corpus."),

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -10,32 +9,23 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from multiwoz_env.cli.output import echo, echo_notes, printable_errors
 from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.evaluation.leaderboard import play_leaderboard
 from multiwoz_env.evaluation.leaderboard.verify import Verdict, verify_result
-from multiwoz_env.evaluation.pages import terminal_tables, write_leaderboard
+from multiwoz_env.evaluation.pages import left_out, terminal_tables, write_leaderboard
 
 _SHOWN_MISMATCHES = 20
-_NOT_FOR_VERIFYING = ("tracks", "dialogs", "seed", "out", "as_json")
-
-
-def _report_errors(result: dict[str, Any]) -> None:
-    tracks = defaultdict(list)
-    for track in result["tracks"]:
-        for error in track["errors"]:
-            tracks[error["role"], error["name"], error["error"]].append(track["track"])
-    for (role, name, error), names in tracks.items():
-        click.echo(f"The {role} {name} is left out of {', '.join(names)}: {error}", err=True)
+_NOT_FOR_VERIFYING = ("tracks", "dialogs", "seed", "out", "force", "as_json")
 
 
 def _report_verdict(path: Path, verdict: Verdict) -> None:
-    for note in verdict.notes:
-        click.echo(f"Note: {note}")
+    echo_notes(verdict.notes)
     if count := len(verdict.mismatches):
-        click.echo("\n".join(verdict.mismatches[:_SHOWN_MISMATCHES]))
+        echo("\n".join(verdict.mismatches[:_SHOWN_MISMATCHES]))
         raise click.ClickException(f"{path} is not verified: {count} mismatch{'es' * (count > 1)}")
-    click.echo(f"{path} is verified: {verdict.dialogs:,} dialogs were played again, and every figure agrees.")
+    echo(f"{path} is verified: {verdict.dialogs:,} dialogs were played again, and every figure agrees.")
 
 
 @click.command("leaderboard")
@@ -62,6 +52,7 @@ def _report_verdict(path: Path, verdict: Verdict) -> None:
     type=click.Path(file_okay=False, writable=True),
     help="The folder for leaderboard.json, .md and .html.",
 )
+@click.option("--force", is_flag=True, help="Replace another run's files in --out.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 @click.option(
     "--verify",
@@ -71,6 +62,7 @@ def _report_verdict(path: Path, verdict: Verdict) -> None:
     "folders are loaded only if you name them too.",
 )
 @click.pass_context
+@printable_errors()
 def leaderboard_command(
     context: click.Context,
     added_systems: tuple[str, ...],
@@ -80,6 +72,7 @@ def leaderboard_command(
     tracks: tuple[str, ...],
     goals: str | None,
     out: str,
+    force: bool,
     as_json: bool,
     verify: Path | None,
     **settings: Any,
@@ -104,12 +97,15 @@ def leaderboard_command(
             [*(systems or policy_names("system")), *added_systems],
             tracks or None,
             goals="benchmark" if goals is None else goals,
+            meant_for=out,
+            force=force,
             **settings,
         )
     played = any(track["pairs"] for track in board.result["tracks"])
     if played:
-        click.echo(json.dumps(board.result) if as_json else terminal_tables(board.result) + "\n")
-    _report_errors(board.result)
+        echo(json.dumps(board.result) if as_json else terminal_tables(board.result) + "\n")
+    for line in left_out(board.result):
+        echo(line, err=True)
     if not played:
         raise click.ClickException("no pair could be played, so nothing was written")
-    click.echo(f"Wrote {', '.join(map(str, write_leaderboard(board, out)))}", err=True)
+    echo(f"Wrote {', '.join(map(str, write_leaderboard(board, out, force=force)))}", err=True)

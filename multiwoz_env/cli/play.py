@@ -10,15 +10,17 @@ from typing import Any
 
 import click
 
-from multiwoz_env.engine.options import TRACKS, Options
+from multiwoz_env.cli.output import echo, echo_notes, printable_errors
+from multiwoz_env.engine.options import TRACKS, check_count
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.world import load_world
-from multiwoz_env.evaluation.evaluate import Trial, evaluate, summary
-from multiwoz_env.evaluation.tables import score_table
-from multiwoz_env.evaluation.text import dstc8_table, evaluate_text
+from multiwoz_env.evaluation.evaluate import MAX_EVALUATED_DIALOGS, Trial, evaluate, summary
+from multiwoz_env.evaluation.tables import evaluation_tables, score_table
+from multiwoz_env.evaluation.text import evaluate_text
 from multiwoz_env.files import read_records
 from multiwoz_env.records.rendering import describe
+from multiwoz_env.records.stored import transcript_notes
 from multiwoz_env.records.transcripts import count_transcripts
 from multiwoz_env.text_game.game import USER_TEMPLATES
 
@@ -43,11 +45,14 @@ def _players(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--goals", default="generated", help="'generated', 'benchmark', a file of goals or a corpus.")
 @click.option("--dialog", default=1, type=click.IntRange(1), help="Which goal to play, counting from 1.")
 @click.option("--seed", type=int, help="Play the same dialog again.")
+@printable_errors()
 def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | None, **options: Any) -> None:
     """Show one dialog: its goal, turns, rewards and verdict."""
     seed = secrets.randbelow(10_000) if seed is None else seed
     players = load_policy(user, "user", options["track"]), load_policy(system, "system", options["track"])
-    batch = Trial.of(goals, dialog, seed, **gating_of(players[1]), **options).play_one(*players, dialog - 1)
+    trial = Trial.of(goals, None, seed, **gating_of(players[1]), **options)
+    check_count("--dialog", dialog, len(trial.suite) or MAX_EVALUATED_DIALOGS)
+    batch = trial.play_one(*players, dialog - 1)
     click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(batch, 0)]))
 
 
@@ -67,6 +72,7 @@ def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | No
     help="With --text, the written ones, or those mined from a split of the corpus.  [default: written]",
 )
 @_as_json
+@printable_errors()
 def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
     """Play a user against a system, and print their scores with 95% intervals.
 
@@ -78,30 +84,18 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
         raise click.UsageError("--system hceds, --nlu and --user-templates need --text")
     with redirect_stdout(sys.stderr):  # what a policy prints must not get into the JSON
         report = evaluate_text(**given) if text else evaluate(**given)
-    if as_json:
-        click.echo(json.dumps(report))
-        return
-    heading = (
-        "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
-    )
-    preset = Options.of(track=report["track"])
-    heading += "".join(
-        f", {name} {{{name}}}" for name in ("gated", "max_turns") if report[name] != getattr(preset, name)
-    )
-    if text:
-        heading += "\nIn English: text version {text_version}, user templates {user_templates}"
-        heading += " ({mined_templates[count]} mined)" * bool(report["mined_templates"])
-        heading += ", nlu {nlu}" * bool(report["nlu"])
-    click.echo(f"{heading.format(**report)}\n\n{score_table(report)}")
-    if text:
-        click.echo(f"\n{dstc8_table(report)}")
+    echo(json.dumps(report) if as_json else evaluation_tables(report))
 
 
 @click.command("score")
 @click.argument("file", type=Path)
 @_database
 @_as_json
+@printable_errors()
 def score_command(file: Path, database: Path | None, as_json: bool) -> None:
     """Score the transcripts in FILE (JSON Lines or a JSON array); with --json, one line for each."""
-    counts = count_transcripts(read_records(file), load_world(database))
-    click.echo("\n".join(map(json.dumps, dialog_scores(counts))) if as_json else score_table(summary(counts)))
+    records = read_records(file)
+    counts = count_transcripts(records, load_world(database))
+    scores = dialog_scores(counts)
+    echo("\n".join(map(json.dumps, scores)) if as_json else score_table(summary(counts)))
+    echo_notes(transcript_notes(records, scores), err=True)

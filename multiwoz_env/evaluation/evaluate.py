@@ -15,11 +15,12 @@ from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_polic
 from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
-from multiwoz_env.files import PathLike, record_writer
+from multiwoz_env.evaluation.inputs import input_files
+from multiwoz_env.evaluation.results import RESULT_FORMAT
+from multiwoz_env.files import PathLike, check_output, record_writer
 from multiwoz_env.records.transcripts import transcripts
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
 
-RESULT_FORMAT = 0
 GENERATED_DIALOGS = 1000
 MAX_EVALUATED_DIALOGS = 10_000_000
 _BATCH = 1024
@@ -125,6 +126,8 @@ def evaluate(
     """
     track = Options.of(**options).track
     players = load_policy(user, "user", track), load_policy(system, "system", track)
+    if save is not None:
+        check_output(save, input_files(goals, options.get("database"), user, system))
     trial = Trial.of(goals, dialogs, seed, **gating_of(players[1]) | options)
     counts = []
     with ExitStack() as stack:

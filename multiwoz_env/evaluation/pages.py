@@ -1,7 +1,10 @@
 """A leaderboard for people: tables for the terminal, Markdown, and one self-contained HTML page."""
 
+import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +12,17 @@ import jinja2
 from tabulate import tabulate
 
 from multiwoz_env.database import DATA_FOLDER
-from multiwoz_env.engine.scores import CAUSES
+from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.leaderboard import Leaderboard
+from multiwoz_env.evaluation.leaderboard.folder import check_folder, leaderboard_paths, stored_run
 from multiwoz_env.evaluation.leaderboard.ranking import SIGNIFICANCE
-from multiwoz_env.files import PathLike, write_json, write_text
+from multiwoz_env.evaluation.results import ranked_by
+from multiwoz_env.evaluation.tables import figure, interval, with_interval
+from multiwoz_env.files import PathLike, read_bytes, replacing
 
 _SIDES = {"systems": "users", "users": "systems"}
-_COLUMNS = {
-    "strict_success": "strict success",
-    "inform_f1": "inform F1",
-    "turns": "turns",
-    "success": "success",
-    "system_acts_per_turn": "system acts/turn",
-}
-_RANKING_RULE = (
-    "Ranked by strict success, then inform F1, then turns. ~ marks a lead over the next entry that a paired "
-    f"test on the same goals does not support (p >= {SIGNIFICANCE})."
-)
+_DETAILS = ("match", "inform_recall", "inform_precision")  # scores that are left to the JSON
+_SAMPLES_HEADING = b"<h3>Sample dialogs</h3>"
 # All but what is plain text in every Markdown. The last three would start emphasis or a link.
 _MARKUP = re.compile(r"[^\w ,.:;'\"/()?=%+-]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.", re.IGNORECASE)
 
@@ -37,15 +34,32 @@ def _markdown_text(text: str) -> str:
 
 
 def _figure(scores: dict[str, Any], name: str) -> str:
-    if scores[name] is None:
-        return "-"
-    return format(
-        scores[name], ".1%" if name.endswith("success") else ".3f" if name == "inform_f1" else ".1f"
+    return figure(scores, name, digits=1)
+
+
+def _label(score: str) -> str:
+    return score.replace("_per_", "/").replace("_", " ").replace("f1", "F1")
+
+
+def _columns(result: dict[str, Any], rows: list[dict[str, Any]]) -> list[str]:
+    """The scores that rank, then the others that these standings have."""
+    stored = (name for row in rows for name in row["scores"]["intervals"] if name not in _DETAILS)
+    return list(dict.fromkeys([*ranked_by(result), *stored]))
+
+
+def _causes(rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(cause for row in rows for cause in row["failures"]))
+
+
+def _order(result: dict[str, Any]) -> str:
+    return ", then ".join(map(_label, ranked_by(result)))
+
+
+def _ranking_rule(result: dict[str, Any], escape: Escape) -> str:
+    return (
+        f"Ranked by {escape(_order(result))}. ~ marks a lead over the next entry that a paired "
+        f"test on the same goals does not support (p >= {SIGNIFICANCE})."
     )
-
-
-def _interval(scores: dict[str, Any]) -> str:
-    return "-".join(f"{100 * bound:.1f}" for bound in scores["intervals"]["strict_success"])
 
 
 def _doubts(row: dict[str, Any]) -> list[str]:
@@ -61,7 +75,7 @@ def _setting(result: dict[str, Any]) -> str:
     return (
         "{dialogs:,} dialogs a pair; goals {goals}, seed {seed}, database {database}; "
         "rules version {rules_version}, suite version {suite_version}, multiwoz_env {package_version}"
-    ).format(**result)
+    ).format_map(result)
 
 
 def _rules(track: dict[str, Any]) -> str:
@@ -78,17 +92,18 @@ def _grid(track: dict[str, Any]) -> list[tuple[str, list[dict[str, Any]]]]:
     return [(system, [pairs[user, system] for user in users]) for system in systems]
 
 
-def _standings(track: dict[str, Any], side: str, style: str, escape: Escape) -> str:
+def _standings(result: dict[str, Any], track: dict[str, Any], side: str, style: str, escape: Escape) -> str:
+    columns = _columns(result, track[side]["standings"])
     lines = [
         [
             f"{row['rank']}{' ~' * _lead_in_doubt(row)}",
             escape(row["name"]),
-            f"{_figure(row['scores'], 'strict_success')} ({_interval(row['scores'])})",
-            *(_figure(row["scores"], name) for name in list(_COLUMNS)[1:]),
+            with_interval(row["scores"], columns[0]),
+            *(_figure(row["scores"], name) for name in columns[1:]),
         ]
         for row in track[side]["standings"]
     ]
-    table = _table(lines, ["rank", side[:-1], *_COLUMNS.values()], style, left=2)
+    table = _table(lines, ["rank", side[:-1], *(escape(_label(name)) for name in columns)], style, left=2)
     partners = ", ".join(map(escape, track[side]["ranked_over"]))
     return f"{side.capitalize()}, pooled over the {_SIDES[side]} {partners}:\n\n{table}"
 
@@ -99,18 +114,30 @@ def _table(lines: list[list[str]], headers: list[str], style: str, left: int) ->
 
 
 def terminal_tables(result: dict[str, Any]) -> str:
-    blocks = [_setting(result), _RANKING_RULE]
+    blocks = [_setting(result), _ranking_rule(result, str)]
     for track in result["tracks"]:
         if track["pairs"]:
             blocks.append(f"== {track['track']} == {_rules(track)}")
-            blocks += [_standings(track, side, "simple", str) for side in _SIDES]
+            blocks += [_standings(result, track, side, "simple", str) for side in _SIDES]
     return "\n\n".join(blocks)
 
 
-def _markdown_track(track: dict[str, Any]) -> Iterator[str]:
-    yield f"## {track['track']}\n\n{_rules(track)}"
+def left_out(result: dict[str, Any]) -> list[str]:
+    """A line for each entry that failed."""
+    tracks = defaultdict(list)
+    for track in result["tracks"]:
+        for error in track["errors"]:
+            tracks[error["role"], error["name"], error["error"]].append(track["track"])
+    return [
+        f"The {role} {name} is left out of {', '.join(names)}: {error}"
+        for (role, name, error), names in tracks.items()
+    ]
+
+
+def _markdown_track(result: dict[str, Any], track: dict[str, Any]) -> Iterator[str]:
+    yield f"## {_markdown_text(track['track'])}\n\n{_rules(track)}"
     if track["pairs"]:
-        yield from (_standings(track, side, "pipe", _markdown_text) for side in _SIDES)
+        yield from (_standings(result, track, side, "pipe", _markdown_text) for side in _SIDES)
         users = [_markdown_text(row["name"]) for row in track["users"]["standings"]]
         lines = [
             [_markdown_text(system), *(_figure(pair["overall"], "strict_success") for pair in pairs)]
@@ -127,10 +154,13 @@ def _markdown_track(track: dict[str, Any]) -> Iterator[str]:
 
 
 def markdown_page(result: dict[str, Any]) -> str:
-    blocks = ["# MultiWOZ leaderboard", _markdown_text(_setting(result)) + ".", _RANKING_RULE]
-    return (
-        "\n\n".join(blocks + [block for track in result["tracks"] for block in _markdown_track(track)]) + "\n"
-    )
+    blocks = [
+        "# MultiWOZ leaderboard",
+        _markdown_text(_setting(result)) + ".",
+        _ranking_rule(result, _markdown_text),
+    ]
+    blocks += [block for track in result["tracks"] for block in _markdown_track(result, track)]
+    return "\n\n".join(blocks) + "\n"
 
 
 def html_page(board: Leaderboard) -> str:
@@ -141,23 +171,58 @@ def html_page(board: Leaderboard) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (_figure, _interval, _doubts, _lead_in_doubt, _setting, _rules, _grid)
+    helpers = (
+        _figure,
+        interval,
+        _label,
+        _columns,
+        _causes,
+        _order,
+        _doubts,
+        _lead_in_doubt,
+        _setting,
+        _rules,
+        _grid,
+    )
     return environment.get_template("leaderboard.html.j2").render(
         {helper.__name__.lstrip("_"): helper for helper in helpers},
         result=board.result,
         samples=board.samples,
         sides=_SIDES,
-        columns=_COLUMNS,
-        causes=CAUSES,
         significance=SIGNIFICANCE,
     )
 
 
-def write_leaderboard(board: Leaderboard, folder: PathLike) -> list[Path]:
-    """Write leaderboard.json, .md and .html, and return their paths."""
-    json_path, *page_paths = (Path(folder, f"leaderboard.{suffix}") for suffix in ("json", "md", "html"))
-    pages = markdown_page(board.result), html_page(board)
-    write_json(json_path, board.result)
-    for path, page in zip(page_paths, pages, strict=True):
-        write_text(path, page.encode(errors="backslashreplace").decode())  # an entry may say half a surrogate
-    return [json_path, *page_paths]
+def _write(board: Leaderboard, paths: list[Path]) -> list[Path]:
+    """No file is replaced until all are written."""
+    texts = {
+        ".json": json.dumps(board.result, indent=1) + "\n",
+        ".md": markdown_page(board.result),
+        ".html": html_page(board),
+    }
+    with ExitStack() as stack:
+        for path in reversed(paths):  # so that the result is in place before its pages
+            data = texts[path.suffix].encode(errors="backslashreplace")  # an entry may say half a surrogate
+            stack.enter_context(replacing(path)).write_bytes(data)
+    return paths
+
+
+def write_leaderboard(board: Leaderboard, folder: PathLike, *, force: bool = False) -> list[Path]:
+    """Write leaderboard.json, .md and .html, and return their paths. Another run's need `force`."""
+    paths = leaderboard_paths(folder)
+    check_folder(paths, stored_run(board.result), board.inputs, force)
+    return _write(board, paths)
+
+
+def rewrite_pages(result: dict[str, Any], source: Path, folder: PathLike, *, force: bool) -> list[Path]:
+    """As `write_leaderboard`, for the checked result that was read from `source`, which stays as it is."""
+    paths = leaderboard_paths(folder)
+    if paths[0].exists() and paths[0].samefile(source):
+        del paths[0]
+    check_folder(paths, stored_run(result), [source], force)
+    if not force and paths[-1].exists() and _SAMPLES_HEADING in read_bytes(paths[-1]):
+        raise InputError(
+            f"{paths[-1]} has sample dialogs, which a stored result lacks. "
+            "Give another folder with --out, or replace it with --force"
+        )
+    return _write(Leaderboard(result, {}), paths)

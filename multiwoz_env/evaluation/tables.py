@@ -4,27 +4,70 @@ from typing import Any
 
 from tabulate import tabulate
 
-_PERCENTAGES = ("strict_success", "success", "match", "book_rate")
-_FRACTIONS = ("inform_recall", "inform_precision", "inform_f1")
+from multiwoz_env.engine.options import TRACKS, Options
+from multiwoz_env.engine.world import EMBEDDED
+from multiwoz_env.evaluation.text import DSTC8_FORMATS, dstc8_cells
+
+TRACK_OPTIONS = ("max_turns", "mishear", "max_heard_acts")
 
 
-def _cell(name: str, scores: dict[str, Any]) -> str:
-    if scores[name] is None:
-        return "-"
-    scale, digits, unit = (100, 1, "%") if name in _PERCENTAGES else (1, 3 if name in _FRACTIONS else 2, "")
-    low, high = scores["intervals"][name]
-    return f"{scores[name] * scale:.{digits}f}{unit} ({low * scale:.{digits}f}-{high * scale:.{digits}f})"
+def scale_of(name: str, digits: int = 2) -> tuple[int, int, str]:
+    """The factor, decimals and unit of a score, by its name; `digits` is for those that are no fraction."""
+    if name.endswith(("success", "match", "rate")):
+        return 100, 1, "%"
+    return 1, 3 if name.endswith(("recall", "precision", "f1")) else digits, ""
+
+
+def figure(scores: dict[str, Any], name: str, digits: int = 2) -> str:
+    scale, digits, unit = scale_of(name, digits)
+    return "-" if scores.get(name) is None else f"{float(scores[name]) * scale:.{digits}f}{unit}"
+
+
+def interval(scores: dict[str, Any], name: str) -> str:
+    scale, digits, _ = scale_of(name)
+    return "-".join(f"{float(bound) * scale:.{digits}f}" for bound in scores["intervals"].get(name) or ())
+
+
+def with_interval(scores: dict[str, Any], name: str) -> str:
+    return "-" if scores[name] is None else f"{figure(scores, name)} ({interval(scores, name)})"
 
 
 def score_table(report: dict[str, Any]) -> str:
     """A column per number of domains and a line per score, with its 95% interval; then why dialogs failed."""
-    groups = {f"{size} domain{'s' * (size != '1')}": scores for size, scores in report["by_domains"].items()}
+    sizes = sorted(report["by_domains"])
+    groups = {f"{size} domain{'s' * (size != '1')}": report["by_domains"][size] for size in sizes}
     groups["overall"] = report["overall"]
     lines = [["dialogs", *(str(scores["dialogs"]) for scores in groups.values())]]
     lines += [
-        [name, *(_cell(name, scores) for scores in groups.values())]
+        [name, *(with_interval(scores, name) for scores in groups.values())]
         for name in report["overall"]["intervals"]
     ]
     table = tabulate(lines, ["(95% interval)", *groups], disable_numparse=True)
     failures = ", ".join(f"{cause} {count}" for cause, count in report["failures"].items() if count)
     return f"{table}\n\nFailures: {failures}" if failures else table
+
+
+def _heading(report: dict[str, Any]) -> str:
+    heading = (
+        "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
+    )
+    preset = Options(**TRACKS.get(report["track"], {}))
+    heading += "".join(
+        f", {name} {{{name}}}" for name in ("gated", *TRACK_OPTIONS) if report[name] != getattr(preset, name)
+    )
+    heading += ", database {database}" * (report["database"] != EMBEDDED)
+    if "text_version" in report:
+        heading += "\nIn English: text version {text_version}, user templates {user_templates}"
+        heading += " ({mined_templates[count]} mined)" * bool(report["mined_templates"])
+        heading += ", nlu {nlu}" * bool(report["nlu"])
+    return heading.format_map(report)
+
+
+def evaluation_tables(report: dict[str, Any]) -> str:
+    """All of a report of `evaluate` or `evaluate_text`."""
+    blocks = [_heading(report), score_table(report)]
+    if "text_version" in report:
+        row = ["overall", *dstc8_cells(report["overall"]["dstc8"])]
+        blocks.append(tabulate([row], ["DSTC8's columns", *DSTC8_FORMATS], disable_numparse=True))
+        blocks.append("The simulated user is not DSTC8's, so these do not rank a system on its leaderboard.")
+    return "\n\n".join(blocks)

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 from tqdm import tqdm
 
+from multiwoz_env.corpus.dialogs import SPLITS
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import Speakers, gating_of, load_policy
 from multiwoz_env.engine.scores import column
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial, name_of, summary
-from multiwoz_env.files import PathLike, record_writer
+from multiwoz_env.evaluation.inputs import input_files
+from multiwoz_env.files import PathLike, check_output, record_writer
 from multiwoz_env.records.transcripts import transcripts
+from multiwoz_env.text.mining import mined_path
 from multiwoz_env.text_game.game import Pipeline, TextGame, TextUser, load_nlu
 from multiwoz_env.text_game.listener import checked_text
 from multiwoz_env.text_game.tools import Tools
@@ -84,14 +86,9 @@ def dstc8_scores(scores: dict[str, Any], mean_replies: float) -> dict[str, Any]:
 
 def dstc8_cells(scores: dict[str, Any]) -> list[str]:
     return [
-        "-" if scores[name] is None else format(scores[name], form) for name, form in DSTC8_FORMATS.items()
+        "-" if scores.get(name) is None else format(scores[name], form)
+        for name, form in DSTC8_FORMATS.items()
     ]
-
-
-def dstc8_table(report: dict[str, Any]) -> str:
-    line = ["overall", *dstc8_cells(report["overall"]["dstc8"])]
-    table = tabulate([line], ["DSTC8's columns", *DSTC8_FORMATS], disable_numparse=True)
-    return f"{table}\n\nThe simulated user is not DSTC8's, so these do not rank a system on its leaderboard."
 
 
 def evaluate_text(
@@ -116,6 +113,10 @@ def evaluate_text(
     trial = Trial.of(goals, dialogs, seed, **options)
     speaker = TextUser.of(user, user_templates, track)
     player = load_text_system(system, nlu, track)
+    if save is not None:
+        policy = system.policy if isinstance(system, Pipeline) else system
+        given = (options.get("database"), user, policy, nlu, *map(mined_path, SPLITS))
+        check_output(save, input_files(goals, *given))
     if isinstance(player, Pipeline):
         player = replace(player, policy=load_policy(player.policy, "system", track))
         trial = replace(trial, options=Options.of(**gating_of(player.policy) | options))

@@ -25,9 +25,16 @@ _PART_LABELS = {
 _nlg = cache(Nlg)
 
 
-def _paragraph(label: str, text: str) -> str:
+def printable(text: str) -> str:
+    """With escapes in place of all that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def paragraph(label: str, text: str) -> str:
     return textwrap.fill(
-        text,
+        printable(" ".join(text.split())),
         _WIDTH,
         initial_indent=label.ljust(_INDENT),
         subsequent_indent=" " * _INDENT,
@@ -65,7 +72,7 @@ def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
 
 
 def goal_block(goal: dict[str, Any]) -> str:
-    return "\n".join(["Goal", *(_paragraph(f" {name}", format_goal(goal[name])) for name in goal), ""])
+    return "\n".join(["Goal", *(paragraph(f" {name}", format_goal(goal[name])) for name in goal), ""])
 
 
 def turn_block(number: int, turn: dict[str, Any], paid: Sequence[str] = ()) -> str:
@@ -75,14 +82,15 @@ def turn_block(number: int, turn: dict[str, Any], paid: Sequence[str] = ()) -> s
     lines += [f"heard as [{format_acts(turn['heard'])}]"] if "heard" in turn else []
     lines += [f"reward: {', '.join(paid)}"] if paid else []
     label = f"{number // 2 + 1:>2} {turn['speaker']}"
-    return "\n".join([_paragraph(label, text), *(_paragraph("", line) for line in lines)])
+    return "\n".join([paragraph(label, text), *(paragraph("", line) for line in lines)])
 
 
 def verdict_block(scores: dict[str, Any], label: str = "Verdict") -> str:
     strict = "yes" if scores["strict_success"] else f"no ({scores['failure']})"
-    figures = [f"{name} {scores[name]:.2f}" for name in ("match", "inform_f1") if scores[name] is not None]
+    shown = [name for name in scores if name == "match" or name.endswith("f1")]
+    figures = [f"{name} {scores[name]:.2f}" for name in shown if scores[name] is not None]
     parts = [f"strict_success {strict}", f"success {'yes' if scores['success'] else 'no'}", *figures]
-    return "\n" + _paragraph(label, ", ".join([*parts, f"turns {scores['turns']}"]))
+    return "\n" + paragraph(label, ", ".join([*parts, f"turns {scores['turns']}"]))
 
 
 def describe(batch: Batch, row: int, skip: int = 0) -> list[str]:

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shared_data import ROOT
 
-from multiwoz_env import TRACKS, InputError, evaluate
+from multiwoz_env import TRACKS, InputError, evaluate, versions
 from multiwoz_env.cli import main
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.suites import BENCHMARK_FILE
 from multiwoz_env.evaluation.leaderboard import Leaderboard, play_leaderboard
 from multiwoz_env.evaluation.leaderboard import entries as leaderboard_entries
+from multiwoz_env.evaluation.leaderboard.ranking import RANKED_BY
 from multiwoz_env.evaluation.leaderboard.verify import verify_result
 from multiwoz_env.evaluation.pages import html_page, markdown_page
 
@@ -330,7 +331,7 @@ def test_a_mangled_result_is_refused_without_a_crash(results, tmp_path_factory, 
     new = data.draw(
         st.sampled_from([..., None, True, -1, 10**400, float("nan"), "", "x:y", "\0", [], [1], {}])
     )
-    harmless = path == ("package_version",) or old == new
+    harmless = path == ("package_version",) or (path, new) == (("ranked_by",), ...) or old == new
     verified = is_verified(changed(result, path, new), tmp_path_factory.getbasetemp() / "mangled.json")
     assert harmless or not verified
 
@@ -390,7 +391,19 @@ def test_a_result_that_this_release_cannot_replay_says_so(key, message, results,
         verify_result(saved(results["leaderboard"] | {key: 99}, tmp_path / "r.json"))
 
 
-def test_the_stored_sample_of_format_0_opens():
-    path = ROOT / "tests/samples/leaderboard.json"
-    assert verify_result(path).dialogs == 20
-    assert "say-everything" in html_page(Leaderboard(json.loads(path.read_text()), {}))
+@pytest.mark.parametrize("name", ["leaderboard.json", "evaluation.json"])
+def test_verifying_older_rules_names_the_release_to_install(name, monkeypatch):
+    monkeypatch.setattr(versions, "RULES_VERSION", 7)
+    outcome = run("leaderboard", "--verify", ROOT / "tests/samples" / name)
+    assert outcome.exit_code == 1 and "rules version 0" in outcome.stderr
+    assert "install multiwoz_env 0.1.0" in outcome.stderr
+
+
+def test_every_earlier_version_of_the_rules_has_its_release():
+    assert set(versions.RELEASE_OF_RULES) >= {0, *range(versions.RULES_VERSION)}
+
+
+def test_a_result_that_does_not_name_its_ranking_has_the_first_rules(results):
+    stored = json.loads((ROOT / "tests/samples/leaderboard.json").read_text())
+    assert "ranked by strict success, then inform F1, then turns" in html_page(Leaderboard(stored, {}))
+    assert results["leaderboard"]["ranked_by"] == list(RANKED_BY)

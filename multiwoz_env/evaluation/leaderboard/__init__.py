@@ -15,11 +15,12 @@ from multiwoz_env.engine.scores import failure_counts, pooled_scores
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.evaluation.leaderboard.entries import Entries
-from multiwoz_env.evaluation.leaderboard.ranking import standings
+from multiwoz_env.evaluation.leaderboard.folder import check_folder, leaderboard_paths, run_of
+from multiwoz_env.evaluation.leaderboard.ranking import RANKED_BY, standings
 from multiwoz_env.evaluation.leaderboard.samples import sample_dialogs
+from multiwoz_env.evaluation.results import LEADERBOARD_FORMAT
 from multiwoz_env.files import PathLike
 
-LEADERBOARD_FORMAT = 0
 MAX_ENTRIES = 100
 MAX_TRACK_DIALOGS = 5_000_000  # each keeps 88 bytes until its track is ranked
 CONTROLS = ("random", "say-everything")
@@ -33,6 +34,7 @@ Played = dict[tuple[str, str], np.ndarray]
 class Leaderboard:
     result: dict[str, Any]
     samples: dict[str, list[dict[str, Any]]]  # by track
+    inputs: tuple[Any, ...] = ()  # the arguments of `input_files`
 
 
 def panel(names: Sequence[str], role: str) -> list[str]:
@@ -99,11 +101,14 @@ def play_leaderboard(
     seed: int = 0,
     database: PathLike | None = None,
     samples: bool = True,
+    meant_for: PathLike | None = None,
+    force: bool = False,
 ) -> Leaderboard:
     """Every pair plays the same goals. By default all registered policies play, on all tracks.
 
     An entry is a name, a checkpoint folder or "module:factory". One that cannot load or that raises is left
-    out of that track, and listed under its `errors`.
+    out of that track, and listed under its `errors`. If `write_leaderboard` would refuse the folder
+    `meant_for`, given `force`, it is refused now, before anything is played.
     """
     names = {
         "user": _names("users", users, policy_names("user")),
@@ -122,9 +127,13 @@ def play_leaderboard(
     common = {k: v for k, v in trials[0].description().items() if k not in (*_TRACK_RULES, "gated")}
     board = Leaderboard(
         {"kind": "leaderboard", **common, "format": LEADERBOARD_FORMAT}
-        | {"dialogs": trials[0].dialogs, "tracks": []},
+        | {"dialogs": trials[0].dialogs, "ranked_by": list(RANKED_BY), "tracks": []},
         {},
+        (goals, database, *names["user"], *names["system"]),
     )
+    if meant_for is not None:
+        run = run_of(board.result, [trial.options.track for trial in trials], names)
+        check_folder(leaderboard_paths(meant_for), run, board.inputs, force)
     for trial in trials:
         entries = Entries(names, trial)
         progress = tqdm(pairs, trial.options.track, unit="pair", leave=False, disable=None)

@@ -12,6 +12,7 @@ from multiwoz_env.engine.policies import Actor, Policy, Speakers, gating_of, loa
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.ontology import ROLES
+from multiwoz_env.records.rendering import printable
 
 Entry = tuple[str, str]
 """A role and a name."""
@@ -22,8 +23,7 @@ _MAX_ERROR_LENGTH = 500
 def error_text(error: BaseException) -> str:
     """One short line, with nothing in it that a terminal would obey."""
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    line = " ".join(text[:_MAX_ERROR_LENGTH].split())
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    return printable(" ".join(text[:_MAX_ERROR_LENGTH].split()))
 
 
 class _Watched:

@@ -11,17 +11,17 @@ from multiwoz_env.engine.options import TRACKS, Options, check_choice
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.errors import InputError, located
-from multiwoz_env.evaluation.evaluate import RESULT_FORMAT, Trial, evaluate
-from multiwoz_env.evaluation.leaderboard import LEADERBOARD_FORMAT, play_leaderboard
+from multiwoz_env.evaluation.evaluate import Trial, evaluate
+from multiwoz_env.evaluation.leaderboard import play_leaderboard
 from multiwoz_env.evaluation.leaderboard.entries import error_text
+from multiwoz_env.evaluation.results import checked_result, is_leaderboard
+from multiwoz_env.evaluation.tables import TRACK_OPTIONS
 from multiwoz_env.files import PathLike, read_json
 from multiwoz_env.ontology import ROLES
-from multiwoz_env.versions import RULES_VERSION
+from multiwoz_env.versions import RELEASE_OF_RULES, rules_note
 
 _TOLERANCE = 1e-9  # sums of fractions vary in their last digits between machines
 _NOT_COMPARED = ("package_version", "goals")  # the goals' digest is, and their file may have moved
-_TRACK_OPTIONS = ("max_turns", "mishear", "max_heard_acts")
-_TYPE_NAMES = {dict: "an object", list: "a list", str: "text", int: "a whole number"}
 _ABSENT = object()
 
 
@@ -34,17 +34,9 @@ class Verdict:
     dialogs: int
 
 
-def _field(record: Any, key: str, kind: type = object) -> Any:
-    if not isinstance(record, dict) or key not in record:
-        raise InputError(f"not a result of `leaderboard` or `evaluate --json`: {key!r} is missing")
-    if not isinstance(record[key], kind):
-        raise InputError(f"{key!r} must be {_TYPE_NAMES[kind]}, not {_shown(record[key])}")
-    return record[key]
-
-
 def _shown(value: Any) -> str:
     if isinstance(value, dict | list):
-        return f"{_TYPE_NAMES[type(value)]} of {len(value)}"
+        return f"{'a list' if isinstance(value, list) else 'an object'} of {len(value)}"
     return "nothing" if value is _ABSENT else json.dumps(value)[:80]
 
 
@@ -85,24 +77,17 @@ def _check_allowed(role: str, name: str, allowed: Collection[str]) -> None:
 
 
 def _replay_leaderboard(stored: dict[str, Any], allowed: Collection[str], **settings: Any) -> Verdict:
-    tracks = _field(stored, "tracks", list)
-    track_names = [_field(track, "track", str) for track in tracks]
-    if len(set(track_names)) < len(track_names):
-        raise InputError("a track is given twice")
     rosters, notes = [], []
-    for name, track in zip(track_names, tracks, strict=True):
-        check_choice("track", name, tuple(TRACKS))
-        pairs = _field(track, "pairs", list)
-        roster = [list(dict.fromkeys(_field(pair, role, str) for pair in pairs)) for role in ROLES]
+    for track in stored["tracks"]:
+        check_choice("track", track["track"], tuple(TRACKS))
+        roster = [list(dict.fromkeys(pair[role] for pair in track["pairs"])) for role in ROLES]
         for role, entries in zip(ROLES, roster, strict=True):
             for entry in entries:
                 _check_allowed(role, entry, allowed)
-        if pairs:
+        if track["pairs"]:
             rosters.append((track, roster))
-        elif any(_field(_field(track, f"{role}s"), "standings") for role in ROLES):
-            raise InputError(f"the track {name} has standings but no pairs")
-        for error in _field(track, "errors", list):
-            notes.append(f"{name}: {_shown(_field(error, 'name', str))} had failed, and was not played again")
+        for error in track["errors"]:
+            notes.append(f"{track['track']}: {_shown(error['name'])} had failed, and was not played again")
     if not rosters:
         raise InputError("nothing was played in this result")
 
@@ -124,14 +109,14 @@ def _replay_leaderboard(stored: dict[str, Any], allowed: Collection[str], **sett
 
 
 def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **settings: Any) -> Verdict:
-    user, system = (_field(stored, role, str) for role in ROLES)
+    user, system = stored["user"], stored["system"]
     _check_allowed("user", user, allowed)
     _check_allowed("system", system, allowed)
-    rules = {name: _field(stored, name) for name in ("track", "gated", *_TRACK_OPTIONS)}
+    rules = {name: stored[name] for name in ("track", "gated", *TRACK_OPTIONS)}
     played, preset = Options.of(**rules), Options.of(track=rules["track"])
     notes = [
         f"{name} is {getattr(played, name)}, where the {preset.track} track has {getattr(preset, name)}"
-        for name in _TRACK_OPTIONS
+        for name in TRACK_OPTIONS
         if getattr(played, name) != getattr(preset, name)
     ]
     try:
@@ -144,11 +129,11 @@ def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **setti
 
 def _settings(stored: dict[str, Any], dialogs: int, goals: Any, database: PathLike | None) -> dict[str, Any]:
     """What to play, once the goals and the database are known to be the result's."""
-    if _field(stored, "database", str) != (name := load_world(database).name):
+    if stored["database"] != (name := load_world(database).name):
         raise InputError(
             f"it was played on the database {_shown(stored['database'])}, not {name}; use --database"
         )
-    claimed, seed = _field(stored, "goals", str), _field(stored, "seed", int)
+    claimed, seed = stored["goals"], stored["seed"]
     if claimed in ("benchmark", "generated"):
         goals = claimed  # whatever else the caller names
     elif goals is None:
@@ -156,7 +141,7 @@ def _settings(stored: dict[str, Any], dialogs: int, goals: Any, database: PathLi
             raise InputError(f"its goals {_shown(claimed)} are no file here; name their file with --goals")
         goals = claimed
     trial = Trial.of(goals, dialogs, seed, database=database)
-    if trial.description()["goals_digest"] != _field(stored, "goals_digest"):
+    if trial.description()["goals_digest"] != stored["goals_digest"]:
         raise InputError(f"it was played on other goals than those of {_shown(trial.goals_name)}")
     return {"goals": goals, "dialogs": dialogs, "seed": seed, "database": database}
 
@@ -167,17 +152,13 @@ def verify_result(
     """Replay the result in a file. An entry that is not a registered name is loaded only if in `allowed`."""
     stored = read_json(path)
     with located(path):
-        version = _field(stored, "format", int)
-        is_leaderboard = stored.get("kind") == "leaderboard"
-        if version > (LEADERBOARD_FORMAT if is_leaderboard else RESULT_FORMAT):
-            raise InputError(f"format {version} is newer than this release reads; upgrade multiwoz_env")
-        if _field(stored, "rules_version", int) != RULES_VERSION:
-            raise InputError(
-                f"it was played under rules version {stored['rules_version']}, and this release has "
-                f"version {RULES_VERSION}; verify it with the release that made it"
-            )
+        stored = checked_result(stored)
+        if note := rules_note(stored["rules_version"]):
+            release = RELEASE_OF_RULES.get(stored["rules_version"])
+            remedy = f"install multiwoz_env {release}" if release else "upgrade multiwoz_env"
+            raise InputError(f"it was {note}; to verify it, {remedy}")
         if "text_version" in stored:
             raise InputError("a result of `evaluate --text` cannot be verified here; run that command again")
-        dialogs = _field(stored if is_leaderboard else _field(stored, "overall"), "dialogs", int)
-        replay = _replay_leaderboard if is_leaderboard else _replay_evaluation
+        dialogs = (stored if is_leaderboard(stored) else stored["overall"])["dialogs"]
+        replay = _replay_leaderboard if is_leaderboard(stored) else _replay_evaluation
         return replay(stored, allowed, **_settings(stored, dialogs, goals, database))

@@ -1,0 +1,52 @@
+"""A leaderboard's three files, and whether a run may replace those that are there."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from multiwoz_env.errors import InputError
+from multiwoz_env.evaluation.inputs import input_files
+from multiwoz_env.evaluation.results import checked_result, is_leaderboard
+from multiwoz_env.files import PathLike, check_output, read_json
+from multiwoz_env.ontology import ROLES
+
+_SETTING = ("rules_version", "suite_version", "goals_digest", "database", "seed", "dialogs")
+_REMEDY = "Give another folder with --out, or replace it with --force"
+
+
+def leaderboard_paths(folder: PathLike) -> list[Path]:
+    return [Path(folder, f"leaderboard.{suffix}") for suffix in ("json", "md", "html")]
+
+
+def run_of(setting: Mapping[str, Any], tracks: Sequence[str], names: Mapping[str, Any]) -> dict[str, Any]:
+    """What tells one run from another. It is known before anything is played."""
+    entries = {f"{role}s": sorted(set(names[role])) for role in ROLES}
+    return {key: setting[key] for key in _SETTING} | {"tracks": sorted(tracks)} | entries
+
+
+def stored_run(result: Mapping[str, Any]) -> dict[str, Any]:
+    tracks = result["tracks"]
+    names = {
+        role: [pair[role] for track in tracks for pair in track["pairs"]]
+        + [error["name"] for track in tracks for error in track["errors"] if error["role"] == role]
+        for role in ROLES
+    }
+    return run_of(result, [track["track"] for track in tracks], names)
+
+
+def check_folder(paths: Sequence[Path], run: Mapping[str, Any], inputs: Sequence[Any], force: bool) -> None:
+    """Refuse to write `paths` over an input or, unless forced, over anything but the same run."""
+    for path in paths:
+        check_output(path, input_files(*inputs))
+    taken = [path for path in paths if path.exists()]
+    if force or not taken:
+        return
+    try:
+        stored = checked_result(read_json(leaderboard_paths(taken[0].parent)[0]))
+    except InputError:
+        stored = None
+    if stored is None or not is_leaderboard(stored):
+        raise InputError(f"{taken[0]} is there, and not from a run that this release can read. {_REMEDY}")
+    for key, theirs in stored_run(stored).items():
+        if theirs != run[key]:
+            raise InputError(f"{taken[0]} is from another run: {key} {theirs!r}, not {run[key]!r}. {_REMEDY}")
