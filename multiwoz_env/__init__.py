@@ -6,12 +6,12 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from multiwoz_env.core.observations import FEATURES, OBSERVATION_LAYOUT
+from multiwoz_env.core.observations import CONTEXT_FEATURES, CONTEXT_LAYOUT, FEATURES, OBSERVATION_LAYOUT
 from multiwoz_env.corpus.reader import read_corpus
+from multiwoz_env.engine.arrays import ACTION_SLICES
 from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.envs.aec import env
 from multiwoz_env.envs.batched import batched_env
-from multiwoz_env.envs.interface import ACTION_SLICES
 from multiwoz_env.envs.parallel import parallel_env, system_parallel_env
 from multiwoz_env.envs.text import text_env
 from multiwoz_env.errors import InputError, ResetNeeded
@@ -28,6 +28,8 @@ __all__ = [
     "ACTION_SLICES",
     "ACTS",
     "AGENTS",
+    "CONTEXT_FEATURES",
+    "CONTEXT_LAYOUT",
     "FEATURES",
     "OBSERVATION_LAYOUT",
     "RULES_VERSION",

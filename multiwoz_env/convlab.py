@@ -99,7 +99,7 @@ class ConvLabAgent:
         ignore_unknown: bool = False,
     ) -> None:
         policy = load_policy(system, "system", Options.of(track=track).track)
-        options = Options.of(max_turns=MAX_TURNS, database=database, **gating_of(policy))
+        options = Options.of(max_turns=MAX_TURNS, database=database, **gating_of(policy, "standard"))
         self.name, self._ignore_unknown = name, ignore_unknown
         self._game = Game(1, options, system=policy, record=True)
         self._batch = self._game.batch

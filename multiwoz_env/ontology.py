@@ -96,6 +96,15 @@ AGENTS = tuple(ACTS)
 USER_AGENT, SYSTEM_AGENTS = AGENTS[0], AGENTS[1:]
 USER_ACTS = ACTS[USER_AGENT]
 SYSTEM_ACTS = tuple(act for agent in SYSTEM_AGENTS for act in ACTS[agent])
+# Compiled users may say these too. The system observes them only in its `context`.
+UNLISTED_USER_ACTS = (
+    *(
+        f"{domain}-{act}"
+        for domain in ("attraction", "hotel", "restaurant")
+        for act in ("request-name", "reqalts-none")
+    ),
+    *(f"{domain}-nobook-none" for domain in ("hotel", "restaurant", "train")),
+)
 ROLES = ("user", "system")
 
 DOMAINS = ("attraction", "hospital", "hotel", "police", "restaurant", "taxi", "train")
@@ -104,6 +113,7 @@ ACT_DOMAINS = (*DOMAINS, "booking", "general")
 GENERAL_INTENTS = ("bye", "greet", "reqmore", "thank", "welcome")
 INTENTS = (
     *("inform", "recommend", "offerbook", "offerbooked", "request", "select", "nooffer", "book", "nobook"),
+    "reqalts",  # a user's "another one, please"
     *GENERAL_INTENTS,
 )
 

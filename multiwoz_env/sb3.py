@@ -56,6 +56,8 @@ class DialogVecEnv(VecEnv):
         self._lengths += 1
         dones = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for info, legal in zip(infos, extras.get("legal_acts", ()), strict=False):
+            info["legal_acts"] = legal
         (rows,) = dones.nonzero()
         if len(rows):
             seconds = round(time.time() - self._created, 6)
@@ -70,7 +72,7 @@ class DialogVecEnv(VecEnv):
                 rows.tolist(), *(column[rows].tolist() for column in columns), strict=True
             ):
                 episode = {"r": total, "l": length, "t": seconds}
-                infos[row] = {"terminal_observation": final, "TimeLimit.truncated": cut, "episode": episode}
+                infos[row] |= {"terminal_observation": final, "TimeLimit.truncated": cut, "episode": episode}
                 infos[row].update(zip(_VERDICTS, verdicts, strict=True))
             self._returns[rows] = self._lengths[rows] = 0
         return observations, rewards, dones, infos
@@ -95,8 +97,10 @@ class DialogVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **named: Any
     ) -> list[Any]:
-        """For the methods that concern one dialog: `score` and `transcript`."""
-        check_choice("method", method_name, ("score", "transcript"))
+        """For the methods that concern one dialog."""
+        check_choice("method", method_name, ("action_masks", "score", "transcript"))
+        if method_name == "action_masks":
+            return list(self.vector_env.action_masks()[list(self._get_indices(indices))])
         return [getattr(self.vector_env, method_name)(index) for index in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:

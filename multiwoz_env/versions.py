@@ -1,11 +1,11 @@
 """Versions that results record. A change in behaviour needs a new number; a speed-up does not."""
 
-PACKAGE_VERSION = "0.1.0"
-RULES_VERSION = 0
-SUITE_VERSION = 0
-TEXT_VERSION = 0  # of the simulated user's templates, NLU and way of listening
+PACKAGE_VERSION = "0.2.0"
+RULES_VERSION = 1
+SUITE_VERSION = 1
+TEXT_VERSION = 1  # of the simulated user's templates, NLU and way of listening
 
-RELEASE_OF_RULES = {0: "0.1.0"}
+RELEASE_OF_RULES = {0: "0.1.0", 1: "0.2.0"}
 """For each version of the rules, the last release that has it."""
 
 

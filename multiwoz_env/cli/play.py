@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from multiwoz_env.cli.output import echo, echo_notes, printable_errors
-from multiwoz_env.engine.options import TRACKS, check_count
+from multiwoz_env.engine.options import TRACKS, check_count, default_user
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.world import load_world
@@ -34,7 +34,7 @@ def _players(command: Callable[..., None]) -> Callable[..., None]:
         _database,
         click.option("--track", type=click.Choice(list(TRACKS), case_sensitive=False), default="standard"),
         click.option("--system", default="rule", help=_POLICY),
-        click.option("--user", default="agenda", help=_POLICY),
+        click.option("--user", help=f"{_POLICY} Or a mix: terse=3,chatty=1.  [default: the track's]"),
     ):
         command = option(command)
     return command
@@ -48,9 +48,10 @@ def _players(command: Callable[..., None]) -> Callable[..., None]:
 @printable_errors()
 def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | None, **options: Any) -> None:
     """Show one dialog: its goal, turns, rewards and verdict."""
+    user = user or default_user(options["track"])
     seed = secrets.randbelow(10_000) if seed is None else seed
     players = load_policy(user, "user", options["track"]), load_policy(system, "system", options["track"])
-    trial = Trial.of(goals, None, seed, **gating_of(players[1]), **options)
+    trial = Trial.of(goals, None, seed, **gating_of(players[1], options["track"]), **options)
     check_count("--dialog", dialog, len(trial.suite) or MAX_EVALUATED_DIALOGS)
     batch = trial.play_one(*players, dialog - 1)
     click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(batch, 0)]))

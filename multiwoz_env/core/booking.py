@@ -11,6 +11,8 @@ from multiwoz_env.encoding.codes import (
     BOOKABLE_DOMAINS,
     BOOKING,
     DETAIL_FIELDS,
+    DONTCARE,
+    FIELD,
     INFORM,
     OFFERBOOKED,
     PAYLOAD,
@@ -22,6 +24,9 @@ from multiwoz_env.encoding.codes import (
     TAXI_NUMBER,
     TRAIN,
 )
+
+ANY_REFERENCE = DONTCARE
+"""In a ledger entry from outside that has none."""
 
 
 @rule
@@ -77,13 +82,25 @@ def show_booking(d: Dialog, db: Db, domain: int) -> None:
 
 
 @rule
+def reference(d: Dialog, domain: int, row: int, details: np.ndarray) -> int:
+    """The same booking keeps its reference, which tells nothing of the row."""
+    key, fields = derive(d.salt, row), DETAIL_FIELDS[domain]
+    while fields:
+        field, fields = pop(fields)
+        key = derive(key, wide(details[field]))
+    return REFERENCE | (key & PAYLOAD)
+
+
+@rule
 def write_entry(d: Dialog, db: Db, domain: int, row: int, details: np.ndarray) -> None:
     """Book `row`, replacing an earlier entry."""
-    fields = entry_fields(domain)
+    fields, state = entry_fields(domain), d.domain[domain]
+    if not (has(d.ledger_domains, domain) and state.booked == row and same_values(fields, d.ledger, details)):
+        d.ledger[FIELD[domain, REF_SLOT]] = reference(d, domain, row, details)
     while fields:
         field, fields = pop(fields)
         d.ledger[field] = details[field]
-    d.domain[domain].booked = row
+    state.booked = row
     d.ledger_domains |= bit(domain)
     show_booking(d, db, domain)
 
@@ -99,13 +116,4 @@ def declare_entry(d: Dialog, db: Db, domain: int, row: int, given: int, details:
         elif not has(d.ledger_domains, domain):
             d.ledger[field] = d.belief[field]
     write_entry(d, db, domain, row, d.ledger)
-
-
-@rule
-def reference(d: Dialog, domain: int, row: int, details: np.ndarray) -> int:
-    """The same booking keeps its reference, which tells nothing of the row."""
-    key, fields = derive(d.salt, row), DETAIL_FIELDS[domain]
-    while fields:
-        field, fields = pop(fields)
-        key = derive(key, wide(details[field]))
-    return REFERENCE | (key & PAYLOAD)
+    d.ledger[FIELD[domain, REF_SLOT]] = details[FIELD[domain, REF_SLOT]] or ANY_REFERENCE

@@ -1,12 +1,12 @@
 """What each side observes, as bits in a fixed layout."""
 
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from multiwoz_env import ontology
-from multiwoz_env.core.bits import rule
+from multiwoz_env.core.bits import bit, rule
 from multiwoz_env.core.intrinsics import spread
 from multiwoz_env.core.offers import BUCKET_COUNT, COUNTED_DOMAINS
 from multiwoz_env.core.state import Dialog
@@ -21,7 +21,7 @@ def _names(pairs: list[tuple[str, str]]) -> tuple[str, ...]:
     return tuple(map("-".join, pairs))
 
 
-# The name of every bit, block by block. Each name but the last two starts with its domain.
+# The name of every bit, block by block. A name starts with its domain, if it has one.
 FEATURES = {
     "user": {
         "system_acts": ontology.SYSTEM_ACTS,
@@ -50,14 +50,63 @@ FEATURES = {
         "due": ("due",),
     },
 }
-OBSERVATION_LAYOUT = {
-    role: {
-        name: slice(end - len(blocks[name]), end)
-        for name, end in zip(blocks, accumulate(map(len, blocks.values())), strict=True)
-    }
-    for role, blocks in FEATURES.items()
+_TURNS = tuple(f"turn-{number}" for number in range(1, 21))  # the last stands for any later one too
+_NAMED_DOMAINS = (*ontology.VENUES, "train")
+# What `context=True` appends.
+CONTEXT_FEATURES = {
+    "user": {"turn": _TURNS},
+    "system": {
+        "turn": _TURNS,
+        "dontcare": _names(codes.BELIEF_CONSTRAINTS),
+        "pending": _names(list(codes.KINDRED_SLOTS)),
+        "wanted": _names(codes.ROW_FACT_NAMES),
+        "named": _NAMED_DOMAINS,
+        "another": _NAMED_DOMAINS,
+        "no_booking": ontology.BOOKED_DOMAINS,
+    },
 }
+
+
+def _layout(blocks: dict[str, tuple[str, ...]], start: int = 0) -> dict[str, slice]:
+    bounds = pairwise(accumulate(map(len, blocks.values()), initial=start))
+    return {name: slice(*pair) for name, pair in zip(blocks, bounds, strict=True)}
+
+
+OBSERVATION_LAYOUT = {role: _layout(blocks) for role, blocks in FEATURES.items()}
 OBSERVATION_SIZES = tuple(OBSERVATION_LAYOUT[role]["due"].stop for role in ontology.ROLES)
+CONTEXT_LAYOUT = {
+    role: _layout(CONTEXT_FEATURES[role], start)
+    for role, start in zip(ontology.ROLES, OBSERVATION_SIZES, strict=True)
+}
+_SIZES_WITH_CONTEXT = tuple([*CONTEXT_LAYOUT[role].values()][-1].stop for role in ontology.ROLES)
+
+
+def observation_size(role: int, context: bool) -> int:
+    return (_SIZES_WITH_CONTEXT if context else OBSERVATION_SIZES)[role]
+
+
+def _may_see(agent: str, block: str, name: str) -> bool:
+    domain, slot = name.split("-")[0], name.split("-")[-1]
+    if block in ("system_acts", "user_ended", "due", "turn"):
+        return True
+    if agent != "general_0":
+        return agent == f"{domain}_0" and block not in ("wanted", "booking_domain")
+    about_booking = slot in (*ontology.BOOKING_SLOTS.get(domain, ()), "ref") or "book" in block
+    return domain == "general" or (domain in _BOOKED_BY_GENERAL and about_booking)
+
+
+VISIBLE = np.array(
+    [
+        [
+            _may_see(agent, block, name)
+            for block, names in (FEATURES["system"] | CONTEXT_FEATURES["system"]).items()
+            for name in names
+        ]
+        for agent in ontology.SYSTEM_AGENTS
+    ],
+    np.float32,
+)
+"""For each system agent, the bits that a private observation keeps."""
 
 
 def _bits(positions: Iterable[int]) -> tuple[int, ...]:
@@ -84,6 +133,8 @@ _BELIEF_CONSTRAINTS, _BELIEF_REQUESTS = (
 _DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(ontology.BOOKED_DOMAINS)
 _GENERALS_DOMAINS = _domain_bits(_BOOKED_BY_GENERAL)
 _BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])]
+_TURN_BITS, _NAMED_BITS = _WORD[: len(_TURNS)], _domain_bits(_NAMED_DOMAINS)
+_LINKABLE, _ROW_FACTS = _field_bits(list(codes.KINDRED_SLOTS)), _field_bits(codes.ROW_FACT_NAMES)
 
 
 @rule
@@ -112,6 +163,11 @@ def _would_be_due(d: Dialog, role: int) -> bool:
 
 
 @rule
+def _write_turn(d: Dialog, out: np.ndarray, at: int) -> int:
+    return spread(out, at, bit(min(d.utterances // 2, len(_TURN_BITS) - 1)), _TURN_BITS)
+
+
+@rule
 def observe_user(d: Dialog, out: np.ndarray) -> None:
     user = d.user
     open_fields = FIELDS_OF_DOMAINS[user.open]
@@ -122,6 +178,8 @@ def observe_user(d: Dialog, out: np.ndarray) -> None:
     at = spread(out, at, user.refused, _DOMAINS)
     at = spread(out, at, user.bookings & user.open, _BOOKABLE_DOMAINS)
     out[at] = _would_be_due(d, USER)
+    if len(out) > at + 1:
+        _write_turn(d, out, at + 1)
 
 
 @rule
@@ -136,3 +194,10 @@ def observe_system(d: Dialog, out: np.ndarray) -> None:
     at = spread(out, at, view.booking_domain, _GENERALS_DOMAINS)
     out[at] = view.user_ended
     out[at + 1] = _would_be_due(d, SYSTEM)
+    if len(out) > at + 2:
+        at = spread(out, _write_turn(d, out, at + 2), view.believed & ~d.constraining, _BELIEF_CONSTRAINTS)
+        at = spread(out, at, view.pending, _LINKABLE)
+        at = spread(out, at, view.wanted, _ROW_FACTS)
+        at = spread(out, at, view.named, _NAMED_BITS)
+        at = spread(out, at, view.another, _NAMED_BITS)
+        spread(out, at, view.declined, _BOOKABLE_DOMAINS)

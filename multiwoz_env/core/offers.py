@@ -24,6 +24,7 @@ from multiwoz_env.encoding.codes import (
     RESTAURANT,
     ROW_POSITION,
     SEARCH_FIELDS,
+    SELECT,
     TAXI,
     TRAIN,
     TRAIN_ARRIVE,
@@ -63,6 +64,7 @@ def search_again(d: Dialog, db: Db, domain: int, matches: Matches) -> None:
     fields = d.constraining & SEARCH_FIELDS[domain]
     if domain == TAXI or domain == TRAIN or not meets(db, wide(state.offered), fields, d.belief):
         state.offered = NO_ROW
+        d.system.named &= ~bit(domain)
 
 
 @rule
@@ -109,6 +111,14 @@ def row_after(d: Dialog, db: Db, domain: int, row: int, rank: int, matches: Matc
         row = next_match(matches, row)
         rank -= row != NO_ROW
     return row
+
+
+@shared_rule
+def offer_another(d: Dialog, db: Db, domain: int, matches: Matches) -> None:
+    state = d.domain[domain]
+    if state.offered != NO_ROW and state.count > 1 and domain != TAXI:
+        state.offered = row_after(d, db, domain, wide(state.offered), 1, matches)
+        d.system.booked &= ~bit(domain)
 
 
 @rule
@@ -164,16 +174,17 @@ def identify_rows(d: Dialog, db: Db, said: Utterance, matches: Matches) -> None:
     """Find the rows that acts from outside point to.
 
     A later clue overrules: a train's time, then a name or id, then a reference that is a row's position.
+    Of several rows, it is the first.
     """
     _follow_users_choice(d, db, matches)
     if d.train_clue:
         _point_by_time(d, db, d.train_clue, cell(db, wide(d.domain[TRAIN].named), d.train_clue))
     for by_time in (True, False):
-        for weighed in (INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
+        for weighed in (SELECT, INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
             for index in range(said.count):
-                domain, intent, slot, _, value = act_at(said, index)
+                domain, intent, slot, rank, value = act_at(said, index)
                 domain, field = subject(d, domain, slot)
-                is_clue = intent == weighed and field != NO_FIELD and value > UNKNOWN
+                is_clue = intent == weighed and field != NO_FIELD and value > UNKNOWN and rank == 0
                 if is_clue and has(ANY_TIME_BOUND, field) == by_time:
                     _point_to_row(d, db, domain, slot, field, value)
     for index in range(said.count):

@@ -4,7 +4,7 @@ import numpy as np
 
 from multiwoz_env.core.bits import bit, has, pop, rule
 from multiwoz_env.core.intrinsics import size
-from multiwoz_env.core.scores import MET, domain_failure, false_positives, passes_paper
+from multiwoz_env.core.scores import MET, domain_failure, needless, passes_paper
 from multiwoz_env.core.state import (
     BONUS_PART,
     FALSE_POSITIVE_PART,
@@ -60,8 +60,13 @@ def pay_uninvolved(d: Dialog, action: np.ndarray, payments: np.ndarray) -> None:
         for word in range(SYSTEM_WORDS):
             chosen |= action[word] & DOMAIN_ACTIONS[domain, word]
         payments[DOMAIN_AGENT[domain]] = ACTING_UNINVOLVED * (
-            chosen != 0 and not has(d.system.involved, domain)
+            chosen != 0 and not has(d.system.involved | d.system.sources, domain)
         )
+
+
+@rule
+def is_general_addressed(d: Dialog) -> bool:
+    return d.system.courtesies != 0 or d.system.just_told & GENERALS_DETAILS != 0
 
 
 @rule
@@ -72,9 +77,8 @@ def pay_system_turn(d: Dialog, speakers: int, payments: np.ndarray) -> None:
         domain, involved = pop(involved)
         unanswered = size(view.requests & DOMAIN_FIELDS[domain] & ~GENERALS_REFERENCES)
         payments[DOMAIN_AGENT[domain]] = EMPTY_ACTION * (not has(speakers, domain)) - unanswered
-    addressed = view.courtesies != 0 or view.just_told & GENERALS_DETAILS != 0
     silent = speakers & (bit(BOOKING) | bit(GENERAL)) == 0
-    payments[GENERAL_AGENT] = EMPTY_ACTION * (addressed and silent) - size(
+    payments[GENERAL_AGENT] = EMPTY_ACTION * (is_general_addressed(d) and silent) - size(
         view.requests & GENERALS_REFERENCES
     )
     payments[SILENT_PART] = EMPTY_ACTION * (speakers == 0)
@@ -87,7 +91,7 @@ def pay_progress(
     d: Dialog, rules: Rules, db: Db, first_mentions: int, matches: Matches, payments: np.ndarray
 ) -> None:
     """A domain's bonus is paid once, so stalling earns nothing."""
-    payments[FALSE_POSITIVE_PART] = -size(false_positives(d, first_mentions) & ~ANY_REF_FIELD)
+    payments[FALSE_POSITIVE_PART] = -size(needless(d, first_mentions))
     domains = d.goal.domains & ~d.completed
     while domains:
         domain, domains = pop(domains)
@@ -103,7 +107,11 @@ def pay_progress(
 @rule
 def pay_end(d: Dialog, rules: Rules, payments: np.ndarray) -> None:
     user = d.user
-    left_out = user.first_choice | (d.goal.constraints & ~user.said) | (d.goal.requests & ~user.covered)
+    left_out = (
+        user.first_choice
+        | (d.goal.constraints & ~user.said)
+        | (d.goal.requests & ~(user.requested | user.answered))
+    )
     payments[USER_PART] += FAILURE if left_out else SUCCESS
     outcome = SUCCESS if (d.success if rules.paper_judge else d.strict_success) else FAILURE
     payments[OUTCOME_PART] = outcome

@@ -1,5 +1,7 @@
 """Random numbers (SplitMix64) whose state lives in the dialog's record."""
 
+import numpy as np
+
 from multiwoz_env.core.bits import nth, rule
 from multiwoz_env.core.intrinsics import size, wrapping_add, wrapping_multiply
 from multiwoz_env.core.state import Rng
@@ -47,6 +49,14 @@ def uniform(rng: Rng) -> float:
 @rule
 def happens(rng: Rng, probability: float) -> bool:
     return uniform(rng) < probability
+
+
+@rule
+def weighted(rng: Rng, cumulative: np.ndarray) -> int:
+    drawn, index = uniform(rng), 0
+    for place in range(len(cumulative)):
+        index += cumulative[place] <= drawn
+    return index
 
 
 @rule

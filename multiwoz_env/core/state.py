@@ -14,9 +14,7 @@ from multiwoz_env.encoding.codes import (
     DOMAIN_COUNT,
     FIELD_COUNT,
     GOAL,
-    GOAL_REQUESTS,
     MAX_ACTS,
-    MAX_RANKS,
     SYSTEM_WORDS,
     USER_WORDS,
 )
@@ -34,6 +32,7 @@ Utterance: TypeAlias = Any
 Workspace: TypeAlias = Any
 
 NO_ROW = 0
+MAX_USERS = 32  # in a mix
 
 
 def record(*fields: tuple[Any, ...]) -> np.dtype:
@@ -55,9 +54,26 @@ USER_STATE = record(
     ("said", "i8"),  # fields whose current value it has said
     ("first_choice", "i8"),  # fields in which it has yet to fall back
     ("asked", "i8"),  # fields that the system just asked for, or found no row with
-    ("covered", "i8"),  # requests that it made or was given
-    ("answered", "i8"),  # requests for which `answers` holds something
+    ("invited", "i8"),  # domains in which the system just offered to book
+    ("topics", "i8"),  # domains of its last turn
+    ("requested", "i8"),  # fields that it has ever asked for
+    ("referred", "i8"),  # fields of other domains that it has referred to
+    ("answered", "i8"),  # fields for which the dialog's `heard` holds something
+    ("named", "i8"),  # those of them by which it knows the row that it has in mind
     ("informed", "i8"),  # fields that the published evaluator counts as informed
+    ("idle_turns", "i4"),  # since it last said something new, or got something that it wanted
+    ("progressed", "?"),  # in this turn
+    ("renamed", "?"),  # linked values have yet to follow a name
+)
+
+# How the agenda user behaves in this dialog. All zeros is its plain manner.
+MANNER = record(
+    ("traits", "i8"),  # a set of `partners.manners.Traits`
+    ("wavering", "i8"),  # the field about which it will change its mind
+    ("deferred", "i8"),  # requests that it leaves for the end
+    ("overlooks", "f4"),  # the chance of missing a contradiction
+    ("style", "i2"),  # of turn lengths
+    ("patience", "i2"),  # idle turns after which it leaves
 )
 
 # What the system agents observe, and sets that follow from `heard_acts`. The rule system sees nothing else.
@@ -74,6 +90,13 @@ SYSTEM_VIEW = record(
     ("involved", "i8"),  # domains of the user's last turn
     ("just_told", "i8"),  # fields that it gave a value
     ("courtesies", "i8"),  # its general intents
+    # Observed only in the context block.
+    ("pending", "i8"),  # fields that the user gave by a reference that is not yet answered
+    ("wanted", "i8"),  # the fields of other domains that would answer them
+    ("sources", "i8"),  # the domains of those
+    ("named", "i8"),  # domains whose row on offer has been named
+    ("another", "i8"),  # domains in which the user just asked for another row
+    ("declined", "i8"),  # domains in which the user said that it wants no booking
 )
 
 DOMAIN_STATE = record(
@@ -81,6 +104,8 @@ DOMAIN_STATE = record(
     ("offered", "i4"),  # the row spoken of, drawn when first needed; for the taxi, a ticket number
     ("named", "i4"),  # the row that the system's words last pointed to, which a booking would take
     ("booked", "i4"),  # the ledger's row
+    ("lent", "i4"),  # the row that references were answered from
+    ("involved_at", "i4"),  # the utterance in which the user last spoke of it, from 1
 )
 
 DIALOG = record(
@@ -98,6 +123,8 @@ DIALOG = record(
     ("success", "?"),  # both verdicts are set at termination
     ("strict_success", "?"),
     ("user_ended", "?"),
+    ("user_drawn", "i1"),  # its place in the mix of users
+    ("script", "i1", 2),  # the compiled partner in each role; 0 for none
     ("system_acts", "i8"),
     ("ever_involved", "i8"),  # domains
     ("completed", "i8"),  # domains whose bonus is paid
@@ -106,16 +133,23 @@ DIALOG = record(
     ("noise_rng", RNG),
     ("partner_rng", RNG),
     ("salt", "i8"),  # makes references opaque
+    ("manner", MANNER),
     ("user", USER_STATE),
     ("system", SYSTEM_VIEW),
     ("constraining", "i8"),  # believed fields other than "dontcare"
+    ("borrowed", "i8"),  # believed fields whose value another domain's row gave
     ("ledger_domains", "i8"),
     ("train_clue", "i8"),  # the time field by which outside acts pointed to a train; 0 if by its id
     ("domain", DOMAIN_STATE, DOMAIN_COUNT),
     ("belief", "i4", CONSTRAINT_COUNT),
     ("goal", GOAL),
-    ("ledger", "i4", FIELD_COUNT),  # the details of each booking; for the taxi also its car and phone
-    ("answers", "i4", (len(GOAL_REQUESTS), MAX_RANKS)),  # the values last heard for each request
+    (
+        "ledger",
+        "i4",
+        FIELD_COUNT,
+    ),  # the details and reference of each booking; for the taxi its car and phone
+    ("heard", "i4", FIELD_COUNT),  # the value that the user last took in for each field
+    ("source", "i1", CONSTRAINT_COUNT),  # the field that a pending or borrowed one refers to
 )
 
 BUSY_BYTES = DIALOG.fields["ledger"][1]  # type: ignore[index]
@@ -142,6 +176,7 @@ EXCHANGE = record(
     ("payments", "f4", PAYMENT_COUNT),
     ("ended", "?"),  # the user closed the dialog
     ("altered", "?"),  # `heard` is filled in; otherwise the listener got `said`
+    ("refused", "i1"),  # domains that the system tried to book with details that the service refuses
     ("said", UTTERANCE),
     ("heard", UTTERANCE),
 )
@@ -157,5 +192,9 @@ RULES = record(
     ("max_utterances", "i8"),  # truncation; 0 for none
     ("mishear", "f8"),
     ("max_heard_acts", "i8"),
-    ("script", "i8", 2),  # the compiled partner in each role; 0 for none
+    ("references", "?"),  # the user may give a linked value by reference
+    ("linked_goals", "?"),  # generated goals are whole trips
+    ("system_script", "i8"),  # 0 for none
+    ("user_scripts", "i8", MAX_USERS),
+    ("user_weights", "f8", MAX_USERS),  # cumulative
 )

@@ -1,5 +1,6 @@
 """Strings to tagged integers and back, for one database."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -10,6 +11,7 @@ import numpy as np
 from multiwoz_env.database import GENERATED_ABSENT_FOODS, UNKNOWN, Tables
 from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codes import FIELD_OF, MAX_ACTS, MAX_RANKS, MINUTES, NUMBER, PAYLOAD, STRING
+from multiwoz_env.encoding.references import reference_text, reference_value
 from multiwoz_env.encoding.vocabulary import Vocabulary
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ACT_DOMAINS, INTENTS, ROW_SLOTS, SEARCH_SLOTS, SLOTS, VENUES, Act, act_names
@@ -49,6 +51,9 @@ _TAXI_PHONE = re.compile(rf"{_TAXI_PHONE_PREFIX}([0-9]{{8}})")
 _ROW_POSITION = re.compile(r"00[0-9]{6}")
 _SMALL_NUMBER = re.compile(r"[0-9]{1,6}")
 _REFERENCE_LETTERS, _REFERENCE_DIGITS = "ABCDEFGHJKLMNPQRSTUVWXYZ", "23456789"
+_REFERENCE_ALPHABETS = (_REFERENCE_LETTERS, _REFERENCE_DIGITS, *[_REFERENCE_LETTERS + _REFERENCE_DIGITS] * 6)
+_REFERENCE_COUNT = math.prod(map(len, _REFERENCE_ALPHABETS))
+_REFERENCE_FACTOR = 127_413_339_641  # shares no factor with the count, so that a reference can be read back
 
 
 def _quarter_hours(first_hour: int, last_hour: int) -> list[int]:
@@ -59,13 +64,23 @@ def _numbers(highest: int) -> list[int]:
     return list(range(NUMBER + 1, NUMBER + highest + 1))
 
 
-def _reference_text(payload: int) -> str:
+def _booking_reference(payload: int) -> str:
     """Eight capitals and digits, with a letter first so that it is never read as a row's position."""
-    number, text = (payload + 1) * 0x9E3779B97F4A7C15 % (1 << 61), ""
-    for alphabet in (_REFERENCE_LETTERS, _REFERENCE_DIGITS, *[_REFERENCE_LETTERS + _REFERENCE_DIGITS] * 6):
+    number, text = (payload + 1) * _REFERENCE_FACTOR % _REFERENCE_COUNT, ""
+    for alphabet in _REFERENCE_ALPHABETS:
         number, index = divmod(number, len(alphabet))
         text += alphabet[index]
     return text
+
+
+def _booking_reference_value(text: str) -> int | None:
+    number = 0
+    for letter, alphabet in zip(reversed(text), reversed(_REFERENCE_ALPHABETS), strict=False):
+        number = number * len(alphabet) + alphabet.find(letter)
+    payload = number * pow(_REFERENCE_FACTOR, -1, _REFERENCE_COUNT) % _REFERENCE_COUNT - 1
+    return (
+        codes.REFERENCE + payload if 0 <= payload <= PAYLOAD and _booking_reference(payload) == text else None
+    )
 
 
 def checked_acts(acts: Any) -> list[Act]:
@@ -164,6 +179,9 @@ class Codec:
 
     def _look_up(self, domain: str, slot: str, text: str) -> int | None:
         key, words = value_key(slot, text), self._words_like(domain, slot, text)
+        # A database may have a venue that is called "the hotel".
+        if (link := reference_value(domain, slot, text)) and not self._vocabulary.find(slot, text):
+            return link
         if text.lower() in UNKNOWN_WORDS:
             return codes.UNKNOWN
         if text.lower() in NO_VALUE_WORDS or key in DONTCARE_KEYS:
@@ -181,7 +199,11 @@ class Codec:
         if slot in _NUMBER_SLOTS:
             return NUMBER + int(key) if _SMALL_NUMBER.fullmatch(key) else None
         if slot == "ref":
-            return codes.ROW_POSITION + int(key) if _ROW_POSITION.fullmatch(key) else None
+            return (
+                codes.ROW_POSITION + int(key)
+                if _ROW_POSITION.fullmatch(key)
+                else _booking_reference_value(key.upper())
+            )
         if (domain, slot) == ("taxi", "phone"):
             number = _TAXI_PHONE.fullmatch(key)
             return codes.TAXI_PHONE + int(number[1]) if number and int(number[1]) <= PAYLOAD else None
@@ -194,7 +216,7 @@ class Codec:
     def check_value(self, domain: str, slot: str, text: str) -> None:
         """Raise `InputError` unless `text` can be wanted. A food or place that no row has can be."""
         value = self._known(domain, slot, text)
-        if value in (codes.UNKNOWN, NUMBER):
+        if value in (codes.UNKNOWN, NUMBER) or (value or 0) & ~PAYLOAD == codes.LINK:
             raise InputError(f"{text!r} is not something that a user can want")
         if value is not None:
             return
@@ -229,29 +251,30 @@ class Codec:
             case codes.NUMBER:
                 return str(payload)
             case codes.REFERENCE:
-                return _reference_text(payload)
+                return _booking_reference(payload)
             case codes.ROW_POSITION:
                 return f"{payload:08d}"
             case codes.TAXI_PHONE:
                 return f"{_TAXI_PHONE_PREFIX}{payload:08d}"
+            case codes.LINK:
+                return reference_text(value)
             case codes.STRING:
                 return next(text for number, text in strings.values() if number == payload)
         return _PLAIN_VALUES[value]
 
     def encode_acts(self, acts: Iterable[Act], strings: Strings) -> list[tuple[int, int, int, int, int]]:
-        """Checked acts as rows of `codes.ACT`, sorted so that their order never matters."""
+        """Checked acts as sorted rows of `codes.ACT`. Only the order of a slot's values matters."""
         rows: list[tuple[int, int, int, int, int]] = []
-        last, values = None, list[int]()
-        for domain, intent, slot, text in sorted(acts, key=lambda act: (act[:3], act[3].lower())):
+        last, rank = None, 0
+        for domain, intent, slot, text in sorted(acts, key=lambda act: act[:3]):
             if slot in YES_OR_NO_SLOTS and intent in ("inform", "recommend") and text.lower() == "none":
                 text = "yes"  # the corpus's label for "it has parking"
             valueless = intent == "request" or slot == "none"
             value = codes.NO_VALUE if valueless else self.encode(domain, slot, text, strings)
-            if (domain, intent, slot) != last:
-                last, values = (domain, intent, slot), []
-            if value not in values:
-                values.append(value)
-            rank = min(values.index(value), MAX_RANKS - 1)
+            last, rank = (
+                (domain, intent, slot),
+                min(rank + 1, MAX_RANKS) if (domain, intent, slot) == last else 0,
+            )
             rows.append((ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank, value))
         return rows
 

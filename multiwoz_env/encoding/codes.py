@@ -15,20 +15,23 @@ from multiwoz_env.ontology import ACT_DOMAINS, DOMAINS, INTENTS, SLOTS, split_ac
 USER, SYSTEM = range(2)
 ATTRACTION, HOSPITAL, HOTEL, POLICE, RESTAURANT, TAXI, TRAIN, BOOKING, GENERAL = range(len(ACT_DOMAINS))
 DOMAIN_COUNT = len(DOMAINS)
-INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, REQUEST, SELECT, NOOFFER, BOOK, NOBOOK = range(9)
-BYE, GREET, REQMORE, THANK, WELCOME = range(9, len(INTENTS))
+INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, REQUEST, SELECT, NOOFFER, BOOK, NOBOOK, REQALTS = range(10)
+BYE, GREET, REQMORE, THANK, WELCOME = range(10, len(INTENTS))
 CHOICE_SLOT, ID_SLOT, NAME_SLOT, NO_SLOT, REF_SLOT = map(SLOTS.index, ("choice", "id", "name", "none", "ref"))
 
 # A value is a tag above a payload. The three plain values have tag 0.
 NO_VALUE, DONTCARE, UNKNOWN = range(3)
 PAYLOAD_BITS = 24
 PAYLOAD = (1 << PAYLOAD_BITS) - 1
-WORD, MINUTES, NUMBER, REFERENCE, ROW_POSITION, TAXI_PHONE, STRING = (
-    tag << PAYLOAD_BITS for tag in range(1, 8)
+WORD, MINUTES, NUMBER, REFERENCE, ROW_POSITION, TAXI_PHONE, STRING, LINK = (
+    tag << PAYLOAD_BITS for tag in range(1, 9)
 )
 
+ANY_SOURCE = 64
+"""The payload of a `LINK` is the field that it refers to, or this for a bare "the same"."""
+
 MAX_ACTS = 200
-MAX_RANKS = 4
+MAX_RANKS = 4  # values for a slot in one turn; any further one has this as its rank
 ACT = np.dtype([("domain", "u1"), ("intent", "u1"), ("slot", "u1"), ("rank", "u1"), ("value", "i4")])
 
 
@@ -94,15 +97,42 @@ HOTEL_AND_RESTAURANT = mask_of([HOTEL, RESTAURANT])
 BOOKABLE_DOMAINS = mask_of(map(DOMAINS.index, ontology.BOOKED_DOMAINS))
 INFORMING_INTENTS = mask_of([INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED])
 
-# Where a field stands among a row's cells, and among a goal's requests.
+# What a user knows a row by.
+TRAIN_ID = FIELD_OF["train", "id"]
+_NAMES = {domain: FIELD_OF[domain, "name"] for domain in ontology.VENUES} | {"train": TRAIN_ID}
+NAME_FIELD = np.array([_NAMES.get(domain, NO_FIELD) for domain in DOMAINS])
+NAME_FIELDS = mask_of(_NAMES.values())
+
+# The slot of another domain whose value a linked slot takes.
+KINDRED_SLOTS = {
+    pair: pair[1] for pair in BELIEF_CONSTRAINTS if pair[1] in ("area", "day", "people", "price")
+} | {
+    ("taxi", "arrive"): "time",
+    ("taxi", "depart"): "name",
+    ("taxi", "dest"): "name",
+}
+KINDRED_FIELDS = np.array(
+    [
+        _fields(
+            (other, slot)
+            for other, slot in BELIEF_CONSTRAINTS
+            if slot == KINDRED_SLOTS.get(pair) and other not in (pair[0], "police")
+        )
+        for pair in BELIEF_CONSTRAINTS
+    ]
+)
+# What a domain agent knows of the venue on offer, and a user may refer to.
+ROW_FACT_NAMES = [
+    (d, slot) for d, slot in BELIEF_CONSTRAINTS if d in ontology.VENUES and slot in ("area", "name", "price")
+]
+ROW_FACTS = _fields(ROW_FACT_NAMES)
+
+# Where a field stands among a row's cells.
 COLUMN_COUNT = max(map(len, ontology.ROW_SLOTS.values()))
 _COLUMNS = {
     (domain, slot): slots.index(slot) for domain, slots in ontology.ROW_SLOTS.items() for slot in slots
 }
 COLUMN = np.array([_COLUMNS.get(pair, -1) for pair in FIELD_NAMES])
-REQUEST_POSITION = np.array(
-    [GOAL_REQUESTS.index(pair) if pair in GOAL_REQUESTS else -1 for pair in FIELD_NAMES]
-)
 
 WORD_BITS = 64
 USER_WORDS, SYSTEM_WORDS = 2, 3
@@ -118,12 +148,15 @@ def _action_tables(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
             for domain, intent, slot, rank in map(split_act, names)
         ]
     )
-    actions = np.full((len(ACT_DOMAINS), len(INTENTS), len(SLOTS), MAX_RANKS), NO_ACTION, np.int16)
+    actions = np.full((len(ACT_DOMAINS), len(INTENTS), len(SLOTS), MAX_RANKS + 1), NO_ACTION, np.int16)
     actions[tuple(acts.T)] = np.arange(len(acts))
     return acts.astype(np.uint8), actions
 
 
-USER_ACT, USER_ACTION = _action_tables(ontology.USER_ACTS[:END_ACTION])
+# `end` is no act, and its place is held by one that nobody says.
+USER_ACT, USER_ACTION = _action_tables(
+    (*ontology.USER_ACTS[:END_ACTION], "general-greet-ref", *ontology.UNLISTED_USER_ACTS)
+)
 SYSTEM_ACT, SYSTEM_ACTION = _action_tables(ontology.SYSTEM_ACTS)
 
 
@@ -142,6 +175,16 @@ DOMAIN_ACTIONS = np.array([_actions_of(1 << domain) for domain in range(DOMAIN_C
 # The actions that pass the gate, indexed by the set of involved domains.
 GATE = np.array([_actions_of(domains | mask_of([BOOKING, GENERAL])) for domains in range(1 << DOMAIN_COUNT)])
 
+_SAID_FIELDS = np.where(
+    (INFORMING_INTENTS >> SYSTEM_ACT[:, 1].astype(int) & 1 == 1) & (SYSTEM_ACT[:, 3] == 0),
+    FIELD[SYSTEM_ACT[:, 0], SYSTEM_ACT[:, 2]],
+    NO_FIELD,
+)
+# The actions by which a domain agent says a field of the row on offer.
+SAYING_ACTIONS = np.array(
+    [pack_words(np.equal(_SAID_FIELDS, field), SYSTEM_WORDS) for field in range(CONSTRAINT_COUNT)]
+)
+
 USER_AGENT, GENERAL_AGENT = map(ontology.AGENTS.index, ("user_0", "general_0"))
 AGENT_COUNT = len(ontology.AGENTS)
 DOMAIN_AGENT = np.array([ontology.AGENTS.index(f"{domain}_0") for domain in DOMAINS])
@@ -157,9 +200,15 @@ class EncodedGoal(NamedTuple):
     first_constraints: int  # fields of the first choice
     differing: int  # fields in which the two differ
     requests: int
+    links: int  # fields that take their value from their `source`
+    follows: int  # those whose source the user leaves open, so that they follow the venue that it takes
+    implied: int  # those that the goal does not spell out: a taxi between its venues
+    source: list[int]  # fields, by field
     final: list[int]  # values, by field
     first: list[int]
 
 
-_GOAL_ARRAYS = {"order": ("i8", DOMAIN_COUNT)} | dict.fromkeys(("final", "first"), ("i4", CONSTRAINT_COUNT))
+_GOAL_ARRAYS = {"order": ("i1", DOMAIN_COUNT), "source": ("i1", CONSTRAINT_COUNT)} | dict.fromkeys(
+    ("final", "first"), ("i4", CONSTRAINT_COUNT)
+)
 GOAL = np.dtype([(name, _GOAL_ARRAYS.get(name, "i8")) for name in EncodedGoal._fields], align=True)

@@ -5,7 +5,14 @@ from typing import Any
 
 from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codec import Codec, Strings
-from multiwoz_env.encoding.codes import CONSTRAINT_COUNT, FIELD_NAMES, FIELD_OF, EncodedGoal, mask_of
+from multiwoz_env.encoding.codes import (
+    CONSTRAINT_COUNT,
+    FIELD_NAMES,
+    FIELD_OF,
+    KINDRED_SLOTS,
+    EncodedGoal,
+    mask_of,
+)
 from multiwoz_env.errors import InputError, located, unknown
 from multiwoz_env.ontology import (
     BOOKING_SLOTS,
@@ -13,6 +20,7 @@ from multiwoz_env.ontology import (
     GOAL_PARTS,
     REQUEST_SLOTS,
     SEARCH_SLOTS,
+    VENUES,
     find_slot,
     goal_spelling,
     squeezed,
@@ -21,7 +29,7 @@ from multiwoz_env.spelling import as_text
 
 Goal = dict[str, Any]
 
-_PARTS = {squeezed(part): part for part in GOAL_PARTS}
+_PARTS = {squeezed(part): part for part in (*GOAL_PARTS, "same_as")}
 _DOMAIN_KEYS = {domain: domain for domain in DOMAINS} | {"domainordering": "domain_ordering"}
 # Keys of corpus and ConvLab goals that say nothing about what the user wants.
 _NOTES = ("message", "topic", "invalid", "preinvalid", "booked")
@@ -53,6 +61,10 @@ def _slot(domain: str, spelling: Any, allowed: tuple[str, ...]) -> str:
     return slot
 
 
+def _is_link(value: int) -> bool:
+    return codes.LINK <= value < codes.LINK + codes.ANY_SOURCE
+
+
 def _constraints(
     domain: str, part: Any, allowed: tuple[str, ...], codec: Codec, strings: Strings
 ) -> dict[int, int]:
@@ -64,8 +76,9 @@ def _constraints(
             raise InputError(f"the slot {spelling!r} is given twice")
         with located(spelling):
             text = as_text(raw)
-            codec.check_value(domain, slot, text)
             values[field] = codec.encode(domain, slot, text, strings)
+            if not _is_link(values[field]):
+                codec.check_value(domain, slot, text)
     return {field: value for field, value in values.items() if value > codes.DONTCARE}
 
 
@@ -76,6 +89,53 @@ def _requests(domain: str, part: Any, booking_wanted: bool) -> int:
     if "ref" in slots and not booking_wanted:
         raise InputError("a reference is asked for, but there is no `book`")
     return mask_of(FIELD_OF[domain, slot] for slot in slots - {"ref"})
+
+
+def _links(domain: str, part: Any) -> dict[int, int]:
+    """The source of each field in a `same_as`."""
+    links = {}
+    for spelling, source in _entries(part):
+        slot = _slot(domain, spelling, tuple(slot for owner, slot in KINDRED_SLOTS if owner == domain))
+        field = FIELD_OF[domain, slot]
+        sources = {FIELD_NAMES[each][0]: each for each in _fields(int(codes.KINDRED_FIELDS[field]))}
+        if squeezed(source) not in sources:
+            raise unknown(f"domain for {spelling}", source, sources)
+        links[field] = sources[squeezed(source)]
+    return links
+
+
+def _taxi_between_venues(order: list[int], final: dict[int, int]) -> dict[int, int]:
+    """As in MultiWOZ: to the last venue from the one before, or to the table that it arrives for."""
+    names = [int(codes.NAME_FIELD[domain]) for domain in order if DOMAINS[domain] in VENUES][-2:]
+    if final.get(codes.TAXI_ARRIVE, -1) == final.get(FIELD_OF["restaurant", "time"]):
+        names.sort(key=lambda name: name == FIELD_OF["restaurant", "name"])
+    return dict(zip((codes.TAXI_DEST, codes.TAXI_DEPART), reversed(names), strict=False))
+
+
+def _resolve(
+    links: dict[int, int], order: list[int], final: dict[int, int], first: dict[int, int]
+) -> list[int]:
+    """Fill in the linked values that the user knows itself. Returns the fields that follow a venue."""
+    follows = []
+    for field, source in links.items():
+        (domain, slot), (other, other_slot) = FIELD_NAMES[field], FIELD_NAMES[source]
+        name, other_name = goal_spelling(domain, slot), f"{other}'s {goal_spelling(other, other_slot)}"
+        with located(f"{domain}: same_as: {name}"):
+            if source in final:
+                if final.setdefault(field, final[source]) != final[source]:
+                    raise InputError(f"its own value is not the {other_name}")
+                first.setdefault(field, final[source])
+            elif source in links or not codes.ROW_FACTS >> source & 1 or DOMAINS.index(other) not in order:
+                raise InputError(f"the goal does not give the {other_name}")
+            elif field in final or field in first:
+                raise InputError(
+                    f"it follows the {other} that the user takes, so it can have no value of its own"
+                )
+            elif domain != "taxi" and order.index(DOMAINS.index(other)) > order.index(DOMAINS.index(domain)):
+                raise InputError(f"the {other} must come first, for its {name} to be known")
+            else:
+                follows.append(field)
+    return follows
 
 
 def _ordered_domains(goal: Any) -> dict[str, Any]:
@@ -91,6 +151,7 @@ def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> Enc
     order, bookings, requests = [], 0, 0
     final: dict[int, int] = {}
     first: dict[int, int] = {}
+    links: dict[int, int] = {}
     for domain, content in _ordered_domains(goal).items():
         with located(domain):
             parts = _by_name(content, "part", _PARTS)
@@ -102,26 +163,47 @@ def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> Enc
                 with located(part):
                     allowed = search_slots if part.endswith("info") else BOOKING_SLOTS[domain]
                     values[part] = _constraints(domain, parts.get(part, {}), allowed, codec, strings)
+            with located("same_as"):
+                own_links = _links(domain, parts.get("same_as", {}))
+            for choice in values.values():  # a value may be a reference in words
+                own_links |= {
+                    field: choice.pop(field) & codes.PAYLOAD
+                    for field in list(choice)
+                    if _is_link(choice[field])
+                }
+            books = bool(values["book"] or mask_of(own_links) & codes.ANY_DETAIL_FIELD)
             with located("reqt"):
-                requested = _requests(domain, parts.get("reqt", []), bool(values["book"]))
-            if values["fail_book"] and not values["book"]:
+                requested = _requests(domain, parts.get("reqt", []), books)
+            if values["fail_book"] and not books:
                 raise InputError("there is a `fail_book` but no `book`")
-        if requested or any(values.values()):
+        if requested or own_links or any(values.values()):
             order.append(DOMAINS.index(domain))
             requests |= requested
-            bookings |= bool(values["book"]) << DOMAINS.index(domain)
+            bookings |= books << DOMAINS.index(domain)
+            links |= own_links
             final |= values["info"] | values["book"]
             first |= (values["fail_info"] or values["info"]) | values["book"] | values["fail_book"]
+    implied = {}
+    if codes.TAXI in order and not {codes.TAXI_DEPART, codes.TAXI_DEST} & {*final, *links}:
+        links |= (implied := _taxi_between_venues(order, final))
+    follows = mask_of(_resolve(links, order, final, first))
+    for source in [links[field] for field in links if FIELD_NAMES[field][0] == "taxi"]:
+        if (place := order.index(codes.FIELD_DOMAIN[source])) > order.index(codes.TAXI):
+            order.insert(place, order.pop(order.index(codes.TAXI)))
     return EncodedGoal(
         position=position,
         order=order + [0] * (len(DOMAINS) - len(order)),
         length=len(order),
         domains=mask_of(order),
         bookings=bookings,
-        constraints=mask_of(final),
-        first_constraints=mask_of(first),
+        constraints=mask_of(final) | follows,
+        first_constraints=mask_of(first) | follows,
         differing=mask_of(field for field, _ in final.items() ^ first.items()),
         requests=requests,
+        links=mask_of(links),
+        follows=follows,
+        implied=mask_of(implied),
+        source=[links.get(field, 0) for field in range(CONSTRAINT_COUNT)],
         final=[final.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
         first=[first.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
     )
@@ -131,11 +213,16 @@ def _fields(mask: int) -> list[int]:
     return [field for field in range(mask.bit_length()) if mask >> field & 1]
 
 
-def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings) -> Goal:
+def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings, in_words: bool = False) -> Goal:
+    """With `in_words`, a value that follows a venue is there too, as the reference that a user would say."""
+
     def part(values: list[int], fields: int) -> dict[str, str]:
+        hidden = 0 if in_words else encoded.follows | encoded.implied
         return {
-            goal_spelling(*FIELD_NAMES[field]): codec.decode(values[field], strings)
-            for field in _fields(fields)
+            goal_spelling(*FIELD_NAMES[field]): codec.decode(
+                codes.LINK | encoded.source[field] if encoded.follows >> field & 1 else values[field], strings
+            )
+            for field in _fields(fields & ~hidden)
             if values[field]
         }
 
@@ -148,6 +235,10 @@ def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings) -> Goal:
             "reqt": [goal_spelling(*FIELD_NAMES[field]) for field in requests],
             "book": part(encoded.final, details),
             "fail_book": encoded.differing & details and part(encoded.first, details),
+            "same_as": {
+                goal_spelling(*FIELD_NAMES[field]): FIELD_NAMES[encoded.source[field]][0]
+                for field in _fields(encoded.links & ~encoded.implied & (search | details))
+            },
         }
         goal[DOMAINS[domain]] = {"info": part(encoded.final, search)} | {
             k: v for k, v in optional_parts.items() if v

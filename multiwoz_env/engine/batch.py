@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.core.dialog import WORKSPACE
-from multiwoz_env.core.observations import OBSERVATION_SIZES
+from multiwoz_env.core.observations import VISIBLE, observation_size
 from multiwoz_env.core.scores import COUNTS
-from multiwoz_env.core.state import DIALOG, EXCHANGE, NO_ROW, PAYMENT_COUNT
+from multiwoz_env.core.state import DIALOG, EXCHANGE, MAX_USERS, NO_ROW, PAYMENT_COUNT
 from multiwoz_env.encoding import codes
 from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.encoding.codes import MAX_ACTS, SYSTEM_WORDS, USER
 from multiwoz_env.engine import kernels
-from multiwoz_env.engine.arrays import ACTION_SIZES, UNOBSERVED, Status
+from multiwoz_env.engine.arrays import ACTION_SIZES, INVOLVED, UNOBSERVED, Status
 from multiwoz_env.engine.dialog_view import DialogView, Words
 from multiwoz_env.engine.kernels import (
     GIVEN_GOALS,
@@ -67,9 +67,9 @@ def _key(seed: int | None) -> int:
 class Batch:
     """`size` dialogs under one set of options. Every env, evaluation and replay holds one.
 
-    `scripts` are the compiled partners by role. With `autoplay` they speak whenever they are due; without,
-    only in a `step` or `speak`. Unless `words_book`, only `book` writes the ledger. The labels of a `corpus`
-    are noisy, and taken lightly.
+    `users` are pairs of a script and a weight, of which each dialog draws one, and `system` is a script; 0 is
+    none. With `autoplay` scripts speak whenever they are due; without, only in a `step` or `speak`. Unless
+    `words_book`, only `book` writes the ledger. The labels of a `corpus` are noisy, and taken lightly.
     """
 
     def __init__(
@@ -77,7 +77,8 @@ class Batch:
         size: int,
         options: Options,
         *,
-        scripts: Sequence[int] = (0, 0),
+        users: Sequence[tuple[int, float]] = ((0, 1),),
+        system: int = 0,
         autoplay: bool = True,
         words_book: bool = True,
         corpus: bool = False,
@@ -93,7 +94,7 @@ class Batch:
             )
         self.size, self.options, self.recording = int(size), options, record
         self.world = world or load_world(options.database)
-        self.suite = load_suite(options.goals, self.world)
+        self.suite = load_suite(options.goals, self.world, options.linked_goals)
         self.all_rows = np.arange(size, dtype=np.int64)
         self._records = np.zeros(size, DIALOG)
         self._actions = np.zeros((size, len(ROLES), SYSTEM_WORDS), np.int64)
@@ -108,6 +109,7 @@ class Batch:
             for log in [self._log if record else self._log.copy()]
         ]
         self._keyed = self._seeded = self._copied = False
+        scripts, weights = np.array([*users, *[(0, 0)] * (MAX_USERS - len(users))]).T
         self._set_rules(
             team_reward=options.reward == "team",
             paper_judge=options.judge == "paper",
@@ -115,7 +117,11 @@ class Batch:
             max_turns=options.max_turns,
             mishear=options.mishear,
             max_heard_acts=options.max_heard_acts or MAX_ACTS,
-            script=scripts,
+            references=options.references,
+            linked_goals=options.linked_goals,
+            system_script=system,
+            user_scripts=scripts,
+            user_weights=weights.cumsum() / weights.cumsum()[-1],
             autoplay=autoplay,
             words_book=words_book,
             corpus=corpus,
@@ -246,18 +252,30 @@ class Batch:
         command = MOVE | START_ENDED * restart_ended | KEEP_REWARDS * keep_rewards
         self._play(command, self.all_rows if rows is None else rows, user, system)
 
-    def new_observations(self, role: int) -> np.ndarray:
-        return np.empty((self.size, OBSERVATION_SIZES[role]), np.float32)
+    def new_observations(self, role: int, context: bool = False) -> np.ndarray:
+        return np.empty((self.size, observation_size(role, context)), np.float32)
 
     def observe_into(self, user: np.ndarray, system: np.ndarray, rows: Rows = None) -> None:
         """Compiled partners that are due speak first, under `autoplay`."""
         self._play(KEEP_REWARDS, self._checked(rows), user, system)
 
-    def observe(self, role: int, rows: Rows = None) -> np.ndarray:
+    def observe(self, role: int, rows: Rows = None, context: bool = False) -> np.ndarray:
         """A fresh array of what a side observes in each of `rows`."""
-        out = self.new_observations(role)
+        out = self.new_observations(role, context)
         self.observe_into(out if role == USER else UNOBSERVED, UNOBSERVED if role == USER else out, rows)
         return out if rows is None or len(rows) == self.size else out[rows]
+
+    def observe_privately(self, rows: Rows, context: bool, out: np.ndarray | None = None) -> np.ndarray:
+        """What each system agent may see, by agent and place among `rows`."""
+        rows, size = self._checked(rows), observation_size(codes.SYSTEM, context)
+        out = np.empty((len(VISIBLE), len(rows), size), np.float32) if out is None else out
+        kernels.observe_privately.run(self._records, rows, VISIBLE, np.empty(size, np.float32), out)
+        return out
+
+    def legal_acts(self, role: int, private: bool = False) -> np.ndarray:
+        out = np.empty((self.size, ACTION_SIZES[role]), np.int8)
+        kernels.find_legal_acts.run(*self._threads[0][:2], role, private, out)
+        return out
 
     def _relay(self, stages: int, rows: Rows, turns: Sequence[Any], ended: Any = False) -> None:
         rows = self._checked(rows)
@@ -277,9 +295,12 @@ class Batch:
         arrays = np.array(encoded, codes.ACT), np.array(offsets, np.int64), np.full(len(rows), ended, bool)
         kernels.relay.run(*self._threads[0], self.world.index, rows, *arrays, stages)
 
-    def say(self, rows: Rows, turns: Sequence[Any], ended: Any = False) -> None:
-        """The side that is due says a list of acts in each dialog, and the other hears it."""
-        self._relay(SAY_ACTS | TRANSMIT | HEAR, rows, turns, ended)
+    def say(self, rows: Rows, turns: Sequence[Any], ended: Any = False, channel: bool = True) -> None:
+        """The side that is due says a list of acts in each dialog, and the other hears it.
+
+        Without the `channel`, which has the track's noise and the refusals, it hears just what was said.
+        """
+        self._relay(SAY_ACTS | TRANSMIT * channel | HEAR, rows, turns, ended)
 
     def speak(self, rows: Rows, turns: Sequence[Any] | None = None, ended: Any = False) -> list[list[Act]]:
         """The first half of `say`, or without `turns` of `step`. Returns what gets past the track's noise."""
@@ -335,12 +356,15 @@ class Batch:
     def utterances(self, rows: np.ndarray) -> np.ndarray:
         return self._records["utterances"][rows]
 
-    def involved(self, rows: np.ndarray) -> np.ndarray:
-        """Whether the user's last turn involved each of `DOMAINS`."""
-        return self._records["system"]["involved"][rows, None] >> np.arange(len(DOMAINS)) & 1
+    def users_drawn(self, rows: np.ndarray) -> np.ndarray:
+        return self._records["user_drawn"][rows]
+
+    def involved(self) -> np.ndarray:
+        """For each system agent and dialog, whether the user's last turn was its business."""
+        return INVOLVED.take(self._results[:, kernels.INVOLVED].astype(np.intp), 1)
 
     def result(self) -> list[float]:
-        """Of the first dialog, as plain numbers: the last step's `REWARDS`, then its `Status`."""
+        """Of the first dialog: the last step's `REWARDS`, its `Status`, and a key of `INVOLVED`."""
         return self._results.tolist()[0]
 
     def rewards(self, column: int | slice = slice(PAYMENT_COUNT)) -> np.ndarray:
@@ -348,7 +372,7 @@ class Batch:
         return self._results[:, column].T.copy()
 
     def status(self) -> Status:
-        return Status._make(np.greater(self._results[:, PAYMENT_COUNT:].T, 0, order="C"))
+        return Status._make(np.greater(self._results[:, PAYMENT_COUNT:-1].T, 0, order="C"))
 
     def counts(self, rows: Rows = None) -> np.ndarray:
         """What the scores are made from, for each dialog as it stands: see `engine.scores`."""

@@ -22,7 +22,7 @@ from multiwoz_env.ontology import (
 )
 
 # What a ledger entry holds beside its row.
-ENTRY_SLOTS = {domain: BOOKING_SLOTS[domain] for domain in BOOKED_DOMAINS} | {
+ENTRY_SLOTS = {domain: (*BOOKING_SLOTS[domain], "ref") for domain in BOOKED_DOMAINS} | {
     "taxi": (*SEARCH_SLOTS["taxi"], *REQUEST_SLOTS["taxi"])
 }
 
@@ -68,8 +68,8 @@ class DialogView:
         domains = int(self._record["system"]["booking_domain"])
         return DOMAINS[domains.bit_length() - 1] if domains else None
 
-    def goal(self) -> Goal:
-        return decoded_goal(self._record["goal"], self.world, self._words.strings)
+    def goal(self, in_words: bool = False) -> Goal:
+        return decoded_goal(self._record["goal"], self.world, self._words.strings, in_words)
 
     def acts(self, utterance: int, part: str = "said") -> list[Act]:
         """What was "said" or "heard" in one utterance of a recorded dialog."""

@@ -6,13 +6,17 @@ import numpy as np
 from numba import int64
 
 from multiwoz_env.core import dialog, observations
+from multiwoz_env.core.belief import recall_references
 from multiwoz_env.core.bits import bit, clear, has, locate, rule, wide
 from multiwoz_env.core.booking import declare_entry
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE
 from multiwoz_env.core.intrinsics import CACHE_LINE, prefetch
+from multiwoz_env.core.legality import legal_system_acts, legal_user_acts
+from multiwoz_env.core.links import can_follow
 from multiwoz_env.core.observations import due
 from multiwoz_env.core.offers import identify_rows, put_on_offer
+from multiwoz_env.core.rewards import GENERALS_REFERENCES, is_general_addressed
 from multiwoz_env.core.scores import count_scores
 from multiwoz_env.core.search import DB, MATCHES, next_match, search
 from multiwoz_env.core.state import (
@@ -26,18 +30,31 @@ from multiwoz_env.core.state import (
     Utterance,
 )
 from multiwoz_env.core.system import book_through_service
-from multiwoz_env.encoding.codes import ACT, DOMAIN_COUNT, GOAL, SYSTEM_WORDS, TAXI, USER, WORD_BITS
+from multiwoz_env.encoding.codes import (
+    ACT,
+    DOMAIN_COUNT,
+    FIELDS_OF_DOMAINS,
+    GENERAL,
+    GOAL,
+    SEARCH_FIELDS,
+    SYSTEM_WORDS,
+    TAXI,
+    USER,
+    WORD_BITS,
+)
 from multiwoz_env.engine.compiling import Kernel, array, kernel
-from multiwoz_env.partners.scripts import choose_action
+from multiwoz_env.partners.scripts import choose_action, script_due
 
 # A dialog's results are a step's payments and then these.
 TERMINATED, TRUNCATED, USER_DUE, SYSTEM_DUE, SUCCESS, STRICT_SUCCESS = range(PAYMENT_COUNT, PAYMENT_COUNT + 6)
-RESULT_COUNT = STRICT_SUCCESS + 1
+INVOLVED = STRICT_SUCCESS + 1  # a set of domains, `general` among them
+RESULT_COUNT = INVOLVED + 1
 
 # What `play` does.
 MOVE, START, START_ENDED, SAME_EPISODE, GIVEN_GOALS, KEEP_REWARDS = (1 << n for n in range(6))
 # What `relay` does, in this order.
 SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, CLEAR_REWARDS, HEAR = (1 << n for n in range(6))
+CANNOT_FOLLOW = -2  # in place of a count of rows
 # What `service` does.
 BOOK, DECLARE, CANCEL, OFFER = range(4)
 
@@ -66,6 +83,8 @@ def _report(d: Dialog, results: np.ndarray) -> None:
     results[TERMINATED], results[TRUNCATED] = d.terminated, d.truncated
     results[USER_DUE], results[SYSTEM_DUE] = observations.is_due(d, 0), observations.is_due(d, 1)
     results[SUCCESS], results[STRICT_SUCCESS] = d.success, d.strict_success
+    books = d.system.requests & GENERALS_REFERENCES & FIELDS_OF_DOMAINS[d.system.involved] != 0
+    results[INVOLVED] = d.system.involved | (bit(GENERAL) if is_general_addressed(d) or books else 0)
 
 
 @kernel(
@@ -104,9 +123,9 @@ def play(
             d.episode -= command & SAME_EPISODE != 0
             dialog.start(d, work, db, goals, place if command & GIVEN_GOALS else NO_POSITION)
             moving = False
-        while d.running and (moving or (work.rules.autoplay and work.rules.script[due(d)])):
-            if work.rules.script[due(d)]:
-                choose_action(d, work.rules, due(d), actions[index, due(d)])
+        while d.running and (moving or (work.rules.autoplay and script_due(d))):
+            if script_due(d):
+                choose_action(d, work, db, actions[index, due(d)])
             exchange = _exchange(log, index, d)
             dialog.begin(exchange)
             dialog.speak(d, work, db, actions[index, due(d)], exchange)
@@ -164,9 +183,10 @@ def relay(
                 exchange.ended = ended[place] and due(d) == USER
                 if due(d) != USER:
                     identify_rows(d, db, exchange.said, work.matches)
+                    recall_references(d, db, work.matches)
             else:
-                if work.rules.script[due(d)]:
-                    choose_action(d, work.rules, due(d), actions[index, due(d)])
+                if script_due(d):
+                    choose_action(d, work, db, actions[index, due(d)])
                 dialog.speak(d, work, db, actions[index, due(d)], exchange)
             dialog.commit(d, work, db, exchange)
         if stages & TRANSMIT:
@@ -188,6 +208,30 @@ def score(
 ) -> None:
     for place in range(len(rows)):
         count_scores(dialogs[rows[place]], database[0], workspace[0].matches, counts[place])
+
+
+@kernel(array(DIALOG), array(np.int64), array(np.float32, 2), array(np.float32), array(np.float32, 3))
+def observe_privately(
+    dialogs: np.ndarray, rows: np.ndarray, visible: np.ndarray, whole: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` goes by agent and place among `rows`. `whole` is scratch space."""
+    for place in range(len(rows)):
+        observations.observe_system(dialogs[rows[place]], whole)
+        for agent in range(len(out)):
+            own, mask = out[agent, place], visible[agent]
+            for index in range(len(whole)):
+                own[index] = whole[index] * mask[index]
+
+
+@kernel(*_BATCH[:2], int64, int64, array(np.int8, 2))
+def find_legal_acts(
+    dialogs: np.ndarray, workspace: np.ndarray, role: int, private: int, out: np.ndarray
+) -> None:
+    for index in range(len(dialogs)):
+        if role == USER:
+            legal_user_acts(dialogs[index], out[index])
+        else:
+            legal_system_acts(dialogs[index], workspace[0].rules, private != 0, out[index])
 
 
 @kernel(array(DIALOG), array(DB), *[int64] * 5, array(np.int32))
@@ -232,12 +276,15 @@ def count_matches(goals: np.ndarray, matches: np.ndarray, database: np.ndarray, 
         goal = goals[index]
         for domain in range(DOMAIN_COUNT):
             if domain != TAXI and has(goal.domains, domain):
-                counts[index, domain, 0] = search(
-                    database[0], domain, goal.first_constraints, goal.first, matches[0]
-                )
-                counts[index, domain, 1] = search(
-                    database[0], domain, goal.constraints, goal.final, matches[0]
-                )
+                db, found = database[0], counts[index, domain]
+                found[0] = search(db, domain, goal.first_constraints & ~goal.follows, goal.first, matches[0])
+                found[1] = search(db, domain, goal.constraints & ~goal.follows, goal.final, matches[0])
+                if (
+                    found[1]
+                    and goal.follows & SEARCH_FIELDS[domain]
+                    and not can_follow(goal, db, domain, matches[0])
+                ):
+                    found[1] = CANNOT_FOLLOW
 
 
 def _pack(

@@ -18,7 +18,13 @@ TRACKS: dict[str, dict[str, Any]] = {
     "standard": {},
     "noisy": {"mishear": 0.15},
     "hard": {"mishear": 0.3, "max_heard_acts": 4, "max_turns": 12},
+    "trip": {"mishear": 0.05, "max_heard_acts": 4, "max_turns": 18}
+    | {"references": True, "linked_goals": True, "gated": False},
 }
+
+
+def default_user(track: str) -> str:
+    return "population" if track == "trip" else "agenda"
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -59,6 +65,8 @@ class Options:
     max_turns: int = 40
     mishear: float = 0.0
     max_heard_acts: int | None = None
+    references: bool = False
+    linked_goals: bool = False
     goals: Any = "generated"
     database: PathLike | None = None
 
@@ -72,7 +80,8 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("reward", self.reward, ("roles", "team"))
         check_choice("judge", self.judge, ("strict", "paper"))
-        check_flag("gated", self.gated)
+        for name in ("gated", "references", "linked_goals"):
+            check_flag(name, getattr(self, name))
         check_count("max_turns", self.max_turns, MAX_TURNS)
         if self.max_heard_acts is not None:
             check_count("max_heard_acts", self.max_heard_acts, MAX_ACTS)

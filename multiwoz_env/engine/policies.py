@@ -3,11 +3,13 @@
 import copy
 import importlib
 import inspect
+import math
+import numbers
 import os
 import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -15,7 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from multiwoz_env.core.state import MAX_USERS
+from multiwoz_env.engine.options import TRACKS, default_user
 from multiwoz_env.errors import InputError, unknown
+from multiwoz_env.ontology import SYSTEM_AGENTS
 from multiwoz_env.partners.scripts import SCRIPTS
 from multiwoz_env.plugins import load_optional
 
@@ -50,11 +55,45 @@ class Actor:
     policy: Any
     memory: bool = False
 
+    def for_each_agent(self) -> "list[Actor]":
+        """A private policy plays as eight copies, so that what one remembers cannot reach another."""
+        return [replace(self, policy=copy.deepcopy(self.policy)) for _ in SYSTEM_AGENTS]
+
     def act(self, observations: Any, rows: np.ndarray, first: np.ndarray) -> Any:
         return self.policy.act(observations, rows, first) if self.memory else self.policy(observations)
 
 
-Policy = Script | Speakers | Actor
+@dataclass(frozen=True)
+class Mix:
+    """Users, of which each dialog draws one."""
+
+    members: tuple[Script | Speakers | Actor, ...]
+    weights: tuple[float, ...]
+    names: tuple[str, ...]
+
+
+Policy = Script | Speakers | Actor | Mix
+
+
+def members(policy: Policy | None) -> tuple[Policy | None, ...]:
+    return policy.members if isinstance(policy, Mix) else (policy,)
+
+
+def name_of(spec: Any) -> str:
+    if isinstance(spec, str | os.PathLike):
+        return os.fspath(spec)
+    if isinstance(spec, list | tuple):
+        return ",".join(map(name_of, spec))
+    if isinstance(spec, Mapping):
+        return ",".join(f"{name_of(member)}={weight}" for member, weight in spec.items())
+    return getattr(spec, "__name__", type(spec).__name__)
+
+
+def trait(policy: Policy | None, name: str) -> Any:
+    """What a policy says of itself: `gated`, `context` or `private`. None if it does not say."""
+    return getattr(
+        policy.first if isinstance(policy, Speakers) else getattr(policy, "policy", None), name, None
+    )
 
 
 @cache
@@ -113,10 +152,37 @@ def _as_policy(made: Any, factory: Callable[[], Any] | None = None) -> Policy:
     )
 
 
+def _load_mix(spec: Any, role: str, track: str) -> Mix:
+    pairs = list(spec.items()) if isinstance(spec, Mapping) else [(member, 1) for member in spec]
+    if role != "user" or not 1 <= len(pairs) <= MAX_USERS:
+        raise InputError(f"only users can be mixed, from 1 to {MAX_USERS} of them")
+    specs, weights = zip(*pairs, strict=True)
+    if not all(isinstance(w, numbers.Real) and 0 <= float(w) < math.inf for w in weights) or not any(weights):
+        raise InputError(f"the weights of users must be numbers from 0, and not all 0; not {list(weights)}")
+    loaded: Any = tuple(load_policy(member, role, track) for member in specs)
+    if any(isinstance(member, Mix) for member in loaded):
+        raise InputError("a mix of users cannot hold another")
+    names = list(map(name_of, specs))
+    unique = (f"{name} #{at + 1}" if names.count(name) > 1 else name for at, name in enumerate(names))
+    return Mix(loaded, tuple(map(float, weights)), tuple(unique))
+
+
+def _parse_mix(text: str) -> dict[str, float]:
+    """The command line's "terse,chatty" or "terse=3,chatty=1"."""
+    pairs = [part.partition("=") for part in text.split(",")]
+    try:
+        return {name.strip(): float(weight or 1) for name, _, weight in pairs}
+    except ValueError:
+        raise InputError(f"a mix of users reads like terse=3,chatty=1; not {text[:80]!r}") from None
+
+
 def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
-    """A registered loader is called as `loader(name or folder, role, track)`."""
+    """A registered loader is called as `loader(name, role, track)`. No user means the track's own."""
+    spec = default_user(track) if spec is None and role == "user" else spec
     if isinstance(spec, type):
         return _as_policy(spec(), spec)
+    if isinstance(spec, list | tuple | Mapping):
+        return _load_mix(spec, role, track)
     if not isinstance(spec, str | os.PathLike):
         return _as_policy(spec)
     if isinstance(spec, str):
@@ -131,12 +197,17 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
             return _as_policy(factory(), factory)
     if os.path.isdir(spec):
         return _as_policy(_baselines("load_folder")(Path(spec), role, track))
+    if isinstance(spec, str) and role == "user" and {",", "="} & set(spec):
+        return _load_mix(_parse_mix(spec), role, track)
     raise unknown(f"{role} policy", os.fspath(spec), policy_names(role))
 
 
-def gating_of(policy: Policy | None) -> dict[str, bool]:
-    """The option that a system policy asks for with a `gated` attribute, since it was trained so."""
-    gated = getattr(
-        policy.first if isinstance(policy, Speakers) else getattr(policy, "policy", None), "gated", None
-    )
-    return {} if gated is None else {"gated": gated}
+def is_private(policy: Policy | None) -> bool:
+    """Whether each of the eight agents is given its own observation alone."""
+    return isinstance(policy, Actor) and bool(trait(policy, "private"))
+
+
+def gating_of(policy: Policy | None, track: str) -> dict[str, bool]:
+    """The option that a system policy asks for, since it was trained so, unless the track settles it."""
+    gated = trait(policy, "gated")
+    return {} if gated is None or "gated" in TRACKS[track] else {"gated": gated}

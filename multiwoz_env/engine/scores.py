@@ -6,16 +6,20 @@ import numpy as np
 
 from multiwoz_env.core import scores as core
 from multiwoz_env.core.scores import COUNTS, FAILURES
+from multiwoz_env.encoding.codes import FIELD_NAMES
+from multiwoz_env.ontology import DOMAINS
 
 CAUSES = FAILURES[1:]
 """Of failure. The column `failure` counts them from 1, and is 0 for strict success."""
 
 Z_95 = 1.959964
+_PLACES = (*map(" ".join, FIELD_NAMES), *DOMAINS)
 
 # Every score is a ratio of weighted counts; "dialogs" counts 1 for each.
 _RATIOS: dict[str, tuple[dict[str, int], dict[str, int]]] = {
     "strict_success": ({"strict_success": 1}, {"dialogs": 1}),
     "success": ({"success": 1}, {"dialogs": 1}),
+    "strict_f1": ({"strict_f1": 1}, {"dialogs": 1}),
     "match": ({"match_sum": 1}, {"match_count": 1}),
     "inform_recall": ({"inform_tp": 1}, {"inform_tp": 1, "inform_fn": 1}),
     "inform_precision": ({"inform_tp": 1}, {"inform_tp": 1, "inform_fp": 1}),
@@ -24,7 +28,7 @@ _RATIOS: dict[str, tuple[dict[str, int], dict[str, int]]] = {
     "system_acts_per_turn": ({"system_acts": 1}, {"turns": 1}),
 }
 SCORES = tuple(_RATIOS)
-_VERDICTS, _FRACTIONS = slice(0, 2), slice(0, 6)
+_VERDICTS, _FRACTIONS = slice(0, 2), slice(0, 7)
 _NUMERATORS, _DENOMINATORS = (
     np.array(
         [[ratio[side].get(count, 0) for ratio in _RATIOS.values()] for count in (*COUNTS, "dialogs")], float
@@ -42,6 +46,10 @@ def _or_none(number: float) -> float | None:
     return None if number != number else number
 
 
+def _failure(cause: int, place: int) -> str | None:
+    return f"{FAILURES[cause]}: {_PLACES[place]}" if cause else None
+
+
 def dialog_scores(counts: np.ndarray) -> list[dict[str, Any]]:
     """The scores of each dialog. A score with nothing to count is None."""
     with np.errstate(invalid="ignore"):
@@ -50,7 +58,7 @@ def dialog_scores(counts: np.ndarray) -> list[dict[str, Any]]:
         dict(zip(SCORES, map(_or_none, values), strict=True))
         | {"strict_success": bool(row[core.STRICT_SUCCESS]), "success": bool(row[core.SUCCESS])}
         | {name: int(row[COUNTS.index(name)]) for name in ("turns", "inform_tp", "inform_fp", "inform_fn")}
-        | {"failure": FAILURES[int(row[core.FAILURE])]}
+        | {"failure": _failure(int(row[core.FAILURE]), int(row[core.FAILURE_PLACE]))}
         for values, row in zip(ratios.tolist(), counts.tolist(), strict=True)
     ]
 

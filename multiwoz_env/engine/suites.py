@@ -24,7 +24,7 @@ from multiwoz_env.errors import InputError, located
 from multiwoz_env.files import read_records
 from multiwoz_env.ontology import DOMAINS
 
-BENCHMARK_FILE = DATA_FOLDER / "benchmark.jsonl"
+BENCHMARK_FILE, TRIPS_FILE = DATA_FOLDER / "benchmark.jsonl", DATA_FOLDER / "benchmark-trip.jsonl"
 MAX_GOALS = 1_000_000
 # Only these have an act that tells the user to fall back.
 _MAY_FAIL = codes.ANY_SEARCH_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.VENUE_DOMAINS]) | (
@@ -32,10 +32,10 @@ _MAY_FAIL = codes.ANY_SEARCH_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.VENUE_DOM
 )
 
 
-def decoded_goal(record: np.void, world: World, strings: Strings) -> Goal:
+def decoded_goal(record: np.void, world: World, strings: Strings, in_words: bool = False) -> Goal:
     """A `codes.GOAL` record in MultiWOZ's format."""
     encoded = codes.EncodedGoal(*(record[name].tolist() for name in codes.EncodedGoal._fields))
-    return decode_goal(encoded, world.codec, strings)
+    return decode_goal(encoded, world.codec, strings, in_words)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ def encode_goals(
         _drop_first_choice(records, counts[:, domain, 0] > 0, int(fields))
     refused = (records["length"] == 0) & (playable or not may_be_empty)
     if playable:
-        refused |= (counts[..., 1] == 0).any(axis=1) | (records["differing"] & ~_MAY_FAIL != 0)
+        refused |= np.isin(counts[..., 1], (0, kernels.CANNOT_FOLLOW)).any(axis=1) | (
+            records["differing"] & ~_MAY_FAIL != 0
+        )
     for position in np.flatnonzero(refused)[:1]:
         goal = decoded_goal(records[position], world, strings[position])
         raise InputError(f"{goals[position][0]}: {_why_unplayable(goal, counts[position, :, 1])}")
@@ -107,6 +109,8 @@ def _why_unplayable(goal: dict[str, Any], counts: np.ndarray) -> str:
     for domain, parts in goal.items():
         if counts[DOMAINS.index(domain)] == 0:
             return f"no {domain} in the database meets {json.dumps(parts['info'])}"
+        if counts[DOMAINS.index(domain)] == kernels.CANNOT_FOLLOW:
+            return f"with some venues that the user would take, no {domain} meets its `same_as`"
     return "only attractions, hotels and restaurants can have a `fail_info` or `fail_book`"
 
 
@@ -140,17 +144,18 @@ def _read_suite(path: Path, world: World) -> Suite:
     return _given_suite(path, goals, world, reordered)
 
 
-@lru_cache(maxsize=1)
-def _benchmark(world: World) -> Suite:
+@lru_cache(maxsize=2)
+def _benchmark(path: Path, world: World) -> Suite:
     return encode_goals(
-        [(f"benchmark goal {n}", goal) for n, (_, goal) in enumerate(read_records(BENCHMARK_FILE), 1)], world
+        [(f"benchmark goal {n}", goal) for n, (_, goal) in enumerate(read_records(path), 1)], world
     )
 
 
-def load_suite(goals: Any, world: World) -> Suite:
+def load_suite(goals: Any, world: World, linked: bool = False) -> Suite:
     """The goals that the `goals` option names. "generated" has none: each dialog makes its own."""
     if isinstance(goals, str) and goals in ("generated", "benchmark"):
-        return _benchmark(world) if goals == "benchmark" else Suite(np.zeros(0, codes.GOAL), [], world)
+        path = TRIPS_FILE if linked else BENCHMARK_FILE
+        return _benchmark(path, world) if goals == "benchmark" else Suite(np.zeros(0, codes.GOAL), [], world)
     if isinstance(goals, str | os.PathLike):
         if not os.path.exists(goals):
             raise InputError(

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from multiwoz_env.core.observations import FEATURES, OBSERVATION_SIZES
+from multiwoz_env.core.observations import observation_size
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.arrays import PACKED_DTYPES, numeric_array
+from multiwoz_env.engine.arrays import ACTION_SLICES, PACKED_DTYPES, numeric_array
 from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.options import Options, check_choice, check_flag, check_names
 from multiwoz_env.errors import InputError, unknown
@@ -23,10 +22,7 @@ WHOLE_SYSTEM = "system"
 
 _ACTION_COUNTS = {agent: len(acts) for agent, acts in ACTS.items()} | {WHOLE_SYSTEM: len(SYSTEM_ACTS)}
 _SYSTEM_COUNTS = tuple(_ACTION_COUNTS[agent] for agent in SYSTEM_AGENTS)
-_STARTS = dict(zip(SYSTEM_AGENTS, accumulate(_SYSTEM_COUNTS, initial=0), strict=False))
-ACTION_SLICES = {agent: slice(start, start + _ACTION_COUNTS[agent]) for agent, start in _STARTS.items()}
-"""Where each system agent's actions stand among the 172."""
-
+_STARTS = {agent: columns.start for agent, columns in ACTION_SLICES.items()}
 _system_actions = itemgetter(*SYSTEM_AGENTS)
 
 
@@ -54,27 +50,24 @@ class Presentation:
     action_type: str = "multibinary"
     pad: bool = False
     private_observations: bool = False
+    context: bool = False
+    legal_acts: bool = False
     render_mode: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("action_type", self.action_type, ("multibinary", "multidiscrete", "box"))
-        check_flag("pad", self.pad)
-        check_flag("private_observations", self.private_observations)
+        for name in ("pad", "private_observations", "context", "legal_acts"):
+            check_flag(name, getattr(self, name))
         check_render_mode(self.render_mode)
 
 
-def split_options(given: dict[str, Any]) -> tuple[Options, Presentation]:
+def split_options(given: dict[str, Any], team: bool) -> tuple[Options, Presentation]:
+    """In a `team` the system agents play apart."""
     shown = [field.name for field in fields(Presentation)]
     check_names(given, Presentation, Options)
     options = Options.of(**{name: value for name, value in given.items() if name not in shown})
-    return options, Presentation(**{name: value for name, value in given.items() if name in shown})
-
-
-def _own_features(agent: str) -> np.ndarray:
-    shown = (agent.removesuffix("_0"), "user_ended", "due")
-    return np.array(
-        [name.startswith(shown) for block in FEATURES["system"].values() for name in block], np.float32
-    )
+    preset: dict[str, Any] = {"context": True, "private_observations": team} if options.track == "trip" else {}
+    return options, Presentation(**preset | {name: value for name, value in given.items() if name in shown})
 
 
 class Interface:
@@ -89,11 +82,10 @@ class Interface:
         self._known = {*agents, WHOLE_SYSTEM} if SYSTEM_AGENTS[0] in agents else set(agents)
         self._real = presentation.action_type == "box"
         self._padded = presentation.pad and len(agents) > 1
-        self._masks = {}
-        if presentation.private_observations:
-            self._masks = {agent: _own_features(agent) for agent in SYSTEM_AGENTS[1:]}
+        self.private, self.context = presentation.private_observations, presentation.context
+        self.shows_legal_acts = presentation.legal_acts
         self._widths = dict(_ACTION_COUNTS)
-        sizes = {agent: OBSERVATION_SIZES[role_of(agent)] for agent in agents}
+        sizes = {agent: observation_size(role_of(agent), self.context) for agent in agents}
         if self._padded:
             self._widths |= dict.fromkeys(agents, max(_ACTION_COUNTS[agent] for agent in agents))
             sizes = dict.fromkeys(agents, max(sizes.values()) + len(agents))
@@ -111,12 +103,12 @@ class Interface:
         return agent
 
     def observations(self, user: np.ndarray | None, system: np.ndarray) -> dict[str, np.ndarray]:
-        """Each agent's observation. Unless padded or private, the system agents share one array."""
+        """Each agent's. The system agents share one array, unless `system` has a private one for each."""
         observations = dict.fromkeys(self.agents, system)
+        if self.private:
+            observations.update(zip(SYSTEM_AGENTS, system, strict=True))
         if user is not None:
             observations[USER_AGENT] = user
-        for agent, mask in self._masks.items():
-            observations[agent] = system * mask
         if self._padded:
             for index, (agent, bits) in enumerate(observations.items()):
                 padded = np.zeros((*bits.shape[:-1], *self.observation_spaces[agent].shape), np.float32)
@@ -124,6 +116,17 @@ class Interface:
                 padded[..., index - len(self.agents)] = 1
                 observations[agent] = padded
         return observations
+
+    def legal_acts(self, batch: Batch) -> dict[str, np.ndarray]:
+        """Each agent's, as wide as its action."""
+        legal = {}
+        for role in set(map(role_of, self.agents)):
+            acts = batch.legal_acts(role, self.private)
+            for agent in (agent for agent in self.agents if role_of(agent) == role):
+                own = np.zeros((batch.size, self._widths[agent]), np.int8)
+                own[:, : _ACTION_COUNTS[agent]] = acts[:, ACTION_SLICES.get(agent, slice(None))]
+                legal[agent] = own if self._axis else own[0]
+        return legal
 
     def checked(self, agent: str, action: Any) -> np.ndarray:
         """An agent's action without its padding, with a batch axis."""

@@ -7,15 +7,14 @@ from gymnasium import spaces
 from gymnasium.utils.seeding import np_random
 from pettingzoo import ParallelEnv
 
-from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.encoding.codes import SYSTEM, USER
-from multiwoz_env.engine.arrays import UNOBSERVED
+from multiwoz_env.engine.arrays import INVOLVED, UNOBSERVED
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.envs.single import METADATA
 from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
 
-_USER_SHAPE, _SYSTEM_SHAPE = ((1, size) for size in OBSERVATION_SIZES)
+_INVOLVED = [[0, *agents] for agents in INVOLVED.T.tolist()]  # by a set of domains, for all nine
 ByAgent = dict[str, Any]
 
 
@@ -55,8 +54,8 @@ class DialogParallelEnv(Shell, ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        user = np.empty(_USER_SHAPE, np.float32) if self._user_plays else UNOBSERVED
-        system = np.empty(_SYSTEM_SHAPE, np.float32)
+        user = np.empty(self._shapes[USER], np.float32) if self._user_plays else UNOBSERVED
+        system = np.empty(self._shapes[SYSTEM], np.float32)
         self._start(seed, options, user, system)
         self.agents = self.possible_agents[:]
         if seed is not None:
@@ -72,8 +71,8 @@ class DialogParallelEnv(Shell, ParallelEnv):
         if not self.agents:
             raise ResetNeeded(OVER)
         self._interface.hold_side(self.batch, self._due, actions)
-        user = np.empty(_USER_SHAPE, np.float32) if self._user_plays else UNOBSERVED
-        system = np.empty(_SYSTEM_SHAPE, np.float32)
+        user = np.empty(self._shapes[USER], np.float32) if self._user_plays else UNOBSERVED
+        system = np.empty(self._shapes[SYSTEM], np.float32)
         self.game.step(user, system)
         if self.render_mode == "human":
             self.render()
@@ -82,19 +81,24 @@ class DialogParallelEnv(Shell, ParallelEnv):
     def _results(
         self, user: np.ndarray, system: np.ndarray
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        *paid, terminated, truncated, user_due, system_due, success, strict = self.batch.result()
-        self._due = SYSTEM if system_due else USER
-        info = {"active": self._due, "success": int(success), "strict_success": int(strict)}
+        *paid, terminated, truncated, user_due, system_due, success, strict, key = self.batch.result()
+        self._due = due = SYSTEM if system_due else USER
+        success, strict, first = int(success), int(strict), 0 if self._user_plays else 1
         if terminated or truncated:
-            self.agents, self._verdict = [], {name: info[name] for name in self._verdict}
-        infos = {agent: info.copy() for agent in self.possible_agents}
+            self.agents, self._verdict = [], {"success": success, "strict_success": strict}
+        agents, interface = self.possible_agents, self._interface
+        infos: ByAgent = {
+            agent: {"active": due, "involved": involved, "success": success, "strict_success": strict}
+            for agent, involved in zip(agents, _INVOLVED[int(key)][first:])  # noqa: B905
+        }
         if self._user_plays:
             infos[USER_AGENT]["active"] = int(user_due)
-            observations = self._interface.observations(user[0], system[0])
-            rewards = dict(zip(AGENTS, paid))  # noqa: B905 (the agents come first)
-        else:
-            observations = self._interface.observations(None, system[0])
-            rewards = dict(zip(SYSTEM_AGENTS, paid[1:]))  # noqa: B905
+        if interface.shows_legal_acts:
+            for agent, legal in interface.legal_acts(self.batch).items():
+                infos[agent]["legal_acts"] = legal
+        seen = self.batch.observe_privately(None, self._context)[:, 0] if interface.private else system[0]
+        observations = interface.observations(user[0] if self._user_plays else None, seen)
+        rewards = dict(zip(agents, paid[first:]))  # noqa: B905 (the agents come first)
         return (
             observations,
             rewards,
@@ -109,6 +113,6 @@ def parallel_env(**options: Any) -> DialogParallelEnv:
     return DialogParallelEnv({}, options)
 
 
-def system_parallel_env(user: Any = "agenda", **options: Any) -> DialogParallelEnv:
-    """The eight system agents against a user policy, one step per turn."""
+def system_parallel_env(user: Any = None, **options: Any) -> DialogParallelEnv:
+    """The eight system agents against a user, by default the track's, one step per turn."""
     return DialogParallelEnv({"user": user}, options)

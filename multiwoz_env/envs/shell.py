@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.core.observations import OBSERVATION_SIZES
+from multiwoz_env.core.observations import observation_size
 from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.arrays import UNOBSERVED
 from multiwoz_env.engine.batch import Batch, Rows
@@ -27,7 +27,7 @@ class Shell:
 
     render_mode: str | None
     batch: Batch
-    _single = True
+    _single, _context = True, False
     _partner_roles: tuple[str, ...]
     _printed = (0, 0)  # a dialog's serial number, and how many of its blocks
 
@@ -43,16 +43,20 @@ class Shell:
         settings = {
             name: options.pop(name) for name in ("threads", "record") if size is not None and name in options
         }
-        track = split_options(options)[0].track
+        track = split_options(options, False)[0].track
         policies = {role: load_policy(spec, role, track) for role, spec in partners.items()}
-        rules, presentation = split_options(gating_of(policies.get("system")) | options)
+        rules, presentation = split_options(
+            gating_of(policies.get("system"), track) | options, len(agents) > 1
+        )
         self.render_mode = presentation.render_mode
         record = settings.pop("record", False) or size is None or self.render_mode is not None
         self.game = Game(1 if size is None else size, rules, **policies, record=record, **settings)
         self.batch, self._partner_roles = self.game.batch, tuple(partners)
         self._interface = Interface(agents, presentation, () if size is None else (size,))
         self._single = size is None
-        self.state_space = bits_space(sum(OBSERVATION_SIZES))
+        self._context = presentation.context
+        self._shapes = [(self.batch.size, observation_size(role, self._context)) for role in (USER, SYSTEM)]
+        self.state_space = bits_space(sum(width for _, width in self._shapes))
         self.max_cycles = max_cycles
 
     @property
@@ -115,7 +119,7 @@ class Shell:
     def state(self) -> np.ndarray:
         """The user's observation and the system's, joined."""
         self._row(0)
-        state = np.hstack([self.batch.observe(USER), self.batch.observe(SYSTEM)])
+        state = np.hstack([self.batch.observe(role, None, self._context) for role in (USER, SYSTEM)])
         return state[0] if self._single else state
 
     def transcript(self, index: int = 0) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from multiwoz_env.core.observations import OBSERVATION_SIZES
 from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.arrays import REWARDS, UNOBSERVED
 from multiwoz_env.envs.interface import RENDER_MODES, WHOLE_SYSTEM
@@ -33,13 +32,23 @@ class OneSided(Shell):
     def _take_side(self, size: int | None, options: dict[str, Any]) -> None:
         options = dict(options)
         if self.role == SYSTEM:
-            self._agent, partners = WHOLE_SYSTEM, {"user": options.pop("user", "agenda")}
+            self._agent, partners = WHOLE_SYSTEM, {"user": options.pop("user", None)}
             options.setdefault("reward", "team")
         else:
             self._agent, partners = USER_AGENT, {"system": options.pop("system", "rule")}
         self._set_up((self._agent,), size, options, partners)
         self._reward = REWARDS.index(self._agent)
-        self._shape = (self.batch.size, OBSERVATION_SIZES[self.role])
+        self._shape = self._shapes[self.role]
+
+    def _with_legal_acts(self, info: dict[str, Any]) -> dict[str, Any]:
+        if self._interface.shows_legal_acts:
+            info["legal_acts"] = self._interface.legal_acts(self.batch)[self._agent]
+        return info
+
+    def action_masks(self) -> np.ndarray:
+        """For sb3-contrib's MaskablePPO: whether each act may be left out, and whether it may be said."""
+        legal = self._interface.legal_acts(self.batch)[self._agent] > 0
+        return np.stack([np.ones_like(legal), legal], -1).reshape(*legal.shape[:-1], -1)
 
     def _both_sides(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (observations, UNOBSERVED) if self.role == USER else (UNOBSERVED, observations)
@@ -64,7 +73,7 @@ class _SingleEnv(OneSided, gymnasium.Env):
         self._start(seed, options, *self._both_sides(observations))
         super().reset(seed=None if seed is None else int(seed))
         self._running = True
-        return observations[0], verdicts("strict", False, False)
+        return observations[0], self._with_legal_acts(verdicts("strict", False, False))
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self._running:
@@ -72,11 +81,11 @@ class _SingleEnv(OneSided, gymnasium.Env):
         self._interface.hold(self.batch, self._agent, action)
         observations = np.empty(self._shape, np.float32)
         self.game.step(*self._both_sides(observations))
-        *rewards, terminated, truncated, _, _, success, strict = self.batch.result()
+        *rewards, terminated, truncated, _, _, success, strict, _ = self.batch.result()
         self._running = not (terminated or truncated)
         if self.render_mode == "human":
             self.render()
-        info = verdicts(self.batch.options.judge, success > 0, strict > 0)
+        info = self._with_legal_acts(verdicts(self.batch.options.judge, success > 0, strict > 0))
         return observations[0], rewards[self._reward], terminated > 0, truncated > 0, info
 
 

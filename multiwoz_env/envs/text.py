@@ -37,7 +37,7 @@ class TextEnv(Shell, gymnasium.Env):
 
     def __init__(
         self,
-        user: Any = "agenda",
+        user: Any = None,
         user_templates: Any = "written",
         render_mode: str | None = None,
         max_cycles: int | None = None,
@@ -73,7 +73,7 @@ class TextEnv(Shell, gymnasium.Env):
     def _results(self) -> tuple[str, float, bool, bool, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        *_, reward, terminated, truncated, _, _, success, strict = self.batch.result()
+        *_, reward, terminated, truncated, _, _, success, strict, _ = self.batch.result()
         texts, info = self.batch.dialog(0).texts, verdicts(self.batch.options.judge, success > 0, strict > 0)
         return texts[-1] if len(texts) % 2 else "", reward, terminated > 0, truncated > 0, info
 

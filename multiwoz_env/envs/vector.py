@@ -59,11 +59,12 @@ class _DialogVectorEnv(OneSided, VectorEnv):
             if np.shape(options["reset_mask"]) != (self.num_envs,) or not self._started:
                 raise InputError(f"reset_mask needs {self.num_envs} flags, and a full reset before it")
             rows = np.flatnonzero(options["reset_mask"])
-            observations[:] = self.batch.observe(self.role)
+            observations[:] = self.batch.observe(self.role, None, self._context)
         self._start(seed, options, *self._both_sides(observations), rows)
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._started = True
-        return observations, self._infos(*self.batch.status()[-2:], np.zeros(self.num_envs, bool))
+        infos = self._infos(*self.batch.status()[-2:], np.zeros(self.num_envs, bool))
+        return observations, self._with_legal_acts(infos)
 
     def _infos(self, success: np.ndarray, strict: np.ndarray, ended: np.ndarray) -> dict[str, Any]:
         masks = {"_is_success": ended, "_success": ended, "_strict_success": ended}
@@ -97,7 +98,7 @@ class _DialogVectorEnv(OneSided, VectorEnv):
                 "_final_info": ended,
             }
             self.game.start(*self._both_sides(observations), [(rows, None)], keep_rewards=True)
-        return observations, rewards, terminated, truncated, infos
+        return observations, rewards, terminated, truncated, self._with_legal_acts(infos)
 
     def all_rewards(self) -> dict[str, np.ndarray]:
         """What the last step paid each of the nine agents, the partner too, and each reward part."""

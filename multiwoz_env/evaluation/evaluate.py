@@ -10,8 +10,18 @@ import numpy as np
 
 from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.game import Game
-from multiwoz_env.engine.options import MAX_SEED, Options, check_count
-from multiwoz_env.engine.policies import Script, Speakers, gating_of, load_policy
+from multiwoz_env.engine.options import MAX_SEED, Options, check_count, default_user
+from multiwoz_env.engine.policies import (
+    Mix,
+    Script,
+    Speakers,
+    gating_of,
+    is_private,
+    load_policy,
+    members,
+    name_of,
+    trait,
+)
 from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
@@ -26,12 +36,6 @@ MAX_EVALUATED_DIALOGS = 10_000_000
 _BATCH = 1024
 _SCRIPTED_BATCH = 256  # small enough to stay in the processor's cache
 _RECORDED_TURNS = 10_000  # bounds the memory of a batch that keeps transcripts
-
-
-def name_of(spec: Any) -> str:
-    if isinstance(spec, str | os.PathLike):
-        return os.fspath(spec)
-    return getattr(spec, "__name__", type(spec).__name__)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Trial:
     def of(cls, goals: Any, dialogs: int | None, seed: int, **given: Any) -> "Trial":
         options = Options.of(**given)
         world = load_world(options.database)
-        suite = load_suite(goals, world)
+        suite = load_suite(goals, world, options.linked_goals)
         check_count("seed", seed, MAX_SEED, lowest=0)
         if dialogs is not None:
             check_count("dialogs", dialogs, len(suite) or MAX_EVALUATED_DIALOGS)
@@ -72,10 +76,11 @@ class Trial:
 
     def play(self, user: Any, system: Any, record: bool = False) -> Iterator[tuple[Game, np.ndarray]]:
         """Each finished batch and its rows. The policies come from `load_policy`."""
-        size = _SCRIPTED_BATCH if isinstance(user, Script) and isinstance(system, Script) else _BATCH
+        kinds = {type(player) for player in (*members(user), system)}
+        size = _SCRIPTED_BATCH if kinds == {Script} else _BATCH
         if record:
             size = min(size, _RECORDED_TURNS // self.options.max_turns)
-        if isinstance(user, Speakers) or isinstance(system, Speakers):
+        if Speakers in kinds:
             size = 1  # so that the caller's own object plays every dialog
         game = Game(min(size, self.dialogs), self.options, user, system, record=record, world=self.world)
         for rows, goals in self.batches(game.batch):
@@ -84,7 +89,7 @@ class Trial:
 
     def description(self) -> dict[str, Any]:
         """What a result must record to be played again."""
-        rules = ("track", "gated", "max_turns", "mishear", "max_heard_acts")
+        rules = ("track", "gated", "max_turns", "mishear", "max_heard_acts", "references", "linked_goals")
         return {
             "format": RESULT_FORMAT,
             "package_version": PACKAGE_VERSION,
@@ -97,19 +102,22 @@ class Trial:
         } | {name: np.asarray(getattr(self.options, name)).item() for name in rules}
 
 
-def summary(counts: np.ndarray) -> dict[str, Any]:
-    """Pooled scores: overall, and by the number of domains in the goal."""
-    domains = column(counts, "domains").astype(int)
-    sizes = np.flatnonzero(np.bincount(domains)).tolist()
-    return {
+def summary(counts: np.ndarray, user: Any = None) -> dict[str, Any]:
+    """Pooled scores: overall, by the number of domains in the goal, and for a mix by user."""
+    domains, drawn = (column(counts, name).astype(int) for name in ("domains", "user"))
+    sizes, places = (np.flatnonzero(np.bincount(each)).tolist() for each in (domains, drawn))
+    report = {
         "overall": pooled_scores(counts),
         "by_domains": {str(size): pooled_scores(counts[domains == size]) for size in sizes},
         "failures": failure_counts(counts),
     }
+    if isinstance(user, Mix):
+        report["by_user"] = {user.names[place]: pooled_scores(counts[drawn == place]) for place in places}
+    return report
 
 
 def evaluate(
-    user: Any = "agenda",
+    user: Any = None,
     system: Any = "rule",
     goals: Any = "benchmark",
     *,
@@ -122,13 +130,14 @@ def evaluate(
 
     `dialogs` takes the first goals of a suite, or sets how many are "generated". `save` writes the
     transcripts as JSON Lines. `options` are the game's, such as `track`; `gated` defaults to what the system
-    asks for.
+    asks for. The default `user` is the track's: "agenda", and on "trip" "population".
     """
     track = Options.of(**options).track
+    user = default_user(track) if user is None else user
     players = load_policy(user, "user", track), load_policy(system, "system", track)
     if save is not None:
         check_output(save, input_files(goals, options.get("database"), user, system))
-    trial = Trial.of(goals, dialogs, seed, **gating_of(players[1]) | options)
+    trial = Trial.of(goals, dialogs, seed, **gating_of(players[1], track) | options)
     counts = []
     with ExitStack() as stack:
         write = None if save is None else stack.enter_context(record_writer(save))
@@ -137,7 +146,8 @@ def evaluate(
             if write:
                 for transcript in transcripts(game.batch, rows):
                     write(transcript)
-    names = {"user": name_of(user), "system": name_of(system)}
+    names: dict[str, Any] = {"user": name_of(user), "system": name_of(system)}
+    names |= {"private": is_private(players[1]), "system_rules_version": trait(players[1], "rules_version")}
     goals_played = {"goals": "the user's own", "goals_digest": None} if game.plays_own_goals else {}
     gating = {"gated": False} if isinstance(players[1], Speakers) else {}  # its acts enter past the gate
-    return names | trial.description() | goals_played | gating | summary(np.concatenate(counts))
+    return names | trial.description() | goals_played | gating | summary(np.concatenate(counts), players[0])

@@ -141,13 +141,6 @@ def _check_track(track: dict[str, Any], ranking: list[str]) -> None:
 
 def checked_result(value: Any) -> dict[str, Any]:
     """A leaderboard or an evaluation, whole, once it is known to be well formed."""
-    try:
-        return _checked_result(value)
-    except UnicodeEncodeError:  # from msgspec, when it words an error
-        raise InputError("not a result: it has broken text where a key or a number belongs") from None
-
-
-def _checked_result(value: Any) -> dict[str, Any]:
     version = checked(value, _Header, "a result of `leaderboard` or `evaluate --json`")["format"]
     if version > (LEADERBOARD_FORMAT if is_leaderboard(value) else RESULT_FORMAT):
         raise InputError(f"format {version} is newer than this release reads; upgrade multiwoz_env")

@@ -56,6 +56,9 @@ def _heading(report: dict[str, Any]) -> str:
         f", {name} {{{name}}}" for name in ("gated", *TRACK_OPTIONS) if report[name] != getattr(preset, name)
     )
     heading += ", database {database}" * (report["database"] != EMBEDDED)
+    heading += ", private observations" * bool(report.get("private"))
+    if report.get("system_rules_version") not in (None, report["rules_version"]):
+        heading += "\nThe system was trained under rules version {system_rules_version}"
     if "text_version" in report:
         heading += "\nIn English: text version {text_version}, user templates {user_templates}"
         heading += " ({mined_templates[count]} mined)" * bool(report["mined_templates"])
@@ -66,6 +69,13 @@ def _heading(report: dict[str, Any]) -> str:
 def evaluation_tables(report: dict[str, Any]) -> str:
     """All of a report of `evaluate` or `evaluate_text`."""
     blocks = [_heading(report), score_table(report)]
+    if "by_user" in report:
+        names = ("strict_f1", "strict_success", "success", "turns")
+        rows = [
+            [user, str(scores["dialogs"]), *(with_interval(scores, name) for name in names)]
+            for user, scores in report["by_user"].items()
+        ]
+        blocks.append(tabulate(rows, ["user", "dialogs", *names], disable_numparse=True))
     if "text_version" in report:
         row = ["overall", *dstc8_cells(report["overall"]["dstc8"])]
         blocks.append(tabulate([row], ["DSTC8's columns", *DSTC8_FORMATS], disable_numparse=True))

@@ -9,11 +9,11 @@ import numpy as np
 from tqdm import tqdm
 
 from multiwoz_env.corpus.dialogs import SPLITS
-from multiwoz_env.engine.options import Options
-from multiwoz_env.engine.policies import Speakers, gating_of, load_policy
+from multiwoz_env.engine.options import Options, default_user
+from multiwoz_env.engine.policies import Speakers, gating_of, load_policy, name_of
 from multiwoz_env.engine.scores import column
 from multiwoz_env.errors import InputError
-from multiwoz_env.evaluation.evaluate import Trial, name_of, summary
+from multiwoz_env.evaluation.evaluate import Trial, summary
 from multiwoz_env.evaluation.inputs import input_files
 from multiwoz_env.files import PathLike, check_output, record_writer
 from multiwoz_env.records.transcripts import transcripts
@@ -92,7 +92,7 @@ def dstc8_cells(scores: dict[str, Any]) -> list[str]:
 
 
 def evaluate_text(
-    user: Any = "agenda",
+    user: Any = None,
     system: Any = DEFAULT_SYSTEM,
     goals: Any = "benchmark",
     *,
@@ -110,6 +110,7 @@ def evaluate_text(
     it is first given the database and booking service, as `tools.search` and `tools.book`.
     """
     track = Options.of(**options).track
+    user = default_user(track) if user is None else user
     trial = Trial.of(goals, dialogs, seed, **options)
     speaker = TextUser.of(user, user_templates, track)
     player = load_text_system(system, nlu, track)
@@ -119,7 +120,7 @@ def evaluate_text(
         check_output(save, input_files(goals, *given))
     if isinstance(player, Pipeline):
         player = replace(player, policy=load_policy(player.policy, "system", track))
-        trial = replace(trial, options=Options.of(**gating_of(player.policy) | options))
+        trial = replace(trial, options=Options.of(**gating_of(player.policy, track) | options))
         batches = _play_pipeline(trial, speaker, player)
     else:
         batches = _play_object(trial, speaker, player.first)
@@ -137,7 +138,7 @@ def evaluate_text(
                     write(transcript)
 
     counts, replies = np.concatenate(batch_counts), np.concatenate(batch_replies)
-    report = summary(counts)
+    report = summary(counts, speaker.policy)
     report["overall"]["dstc8"] = dstc8_scores(report["overall"], float(replies.mean()))
     for size, scores in report["by_domains"].items():
         scores["dstc8"] = dstc8_scores(scores, float(replies[column(counts, "domains") == int(size)].mean()))

@@ -1,7 +1,8 @@
 """The rule system (HCEDS, Algorithm 1): a request, inform or general policy per domain, then a merge.
 
-It sees only the system's view, which is what the system agents observe. Acts are added from the most to the
-least needed, so that it keeps to what a listener can take in. Each function takes and returns the room left.
+It sees only the system's view, which is what the system agents observe with `context`. Acts are added
+from the most to the least needed, so that it keeps to what a listener can take in. Each function takes and
+returns the room left.
 
 The `refined` system also says back what it heard, asks for what a search or booking lacks, answers requests
 of earlier turns, and books again after a change. The plain one is for ablations.
@@ -20,13 +21,18 @@ from multiwoz_env.encoding.codes import (
     BYE,
     CHOICE_SLOT,
     DETAIL_FIELDS,
+    DOMAIN_ACTIONS,
     DOMAIN_FIELDS,
     FIELD_OF,
     FIELD_SLOT,
     GENERAL,
     GREET,
+    ID_SLOT,
     INFORM,
+    NAME_FIELD,
+    NAME_FIELDS,
     NAME_SLOT,
+    NO_FIELD,
     NO_SLOT,
     NOBOOK,
     NOOFFER,
@@ -47,9 +53,7 @@ from multiwoz_env.encoding.codes import (
     TAXI_NUMBER,
     THANK,
     TRAIN,
-    TRAIN_LEAVE,
     USER_ACTION,
-    VENUE_DOMAINS,
     WELCOME,
     mask_of,
 )
@@ -107,13 +111,35 @@ def _no_offer_policy(view: SystemView, action: np.ndarray, room: int, domain: in
 
 
 @rule
-def _confirm(view: SystemView, action: np.ndarray, room: int, domain: int) -> int:
+def _confirm(view: SystemView, constraining: int, action: np.ndarray, room: int, domain: int) -> int:
     """Say back the new constraints; after a search that failed, which showed only some, all of them."""
-    fields = SEARCH_FIELDS[domain]
+    fields = SEARCH_FIELDS[domain] & constraining
     room = _say_fields(action, room, domain, INFORM, view.just_told & fields)
-    if _said_last(view, domain, REQUEST if domain == TRAIN else NOOFFER, view.believed & fields):
-        room = _say_fields(action, room, domain, INFORM, view.believed & fields)
+    if _said_last(view, domain, REQUEST if domain == TRAIN else NOOFFER, fields):
+        room = _say_fields(action, room, domain, INFORM, fields)
     return room
+
+
+@rule
+def _has_no_match(view: SystemView, domain: int) -> bool:
+    return FIRST_BUCKET[domain] >= 0 and has(view.buckets, FIRST_BUCKET[domain])
+
+
+@rule
+def _known(view: SystemView) -> int:
+    """What is believed, or will be once this turn's sources have spoken."""
+    return view.believed | (view.pending if view.wanted else 0)
+
+
+@rule
+def _name(view: SystemView, action: np.ndarray, room: int, domain: int) -> int:
+    """Name the row on offer, if that has not been done or it is about to change."""
+    name = NAME_FIELD[domain]
+    if name == NO_FIELD or (has(view.named, domain) and not view.pending & DOMAIN_FIELDS[domain]):
+        return room
+    if domain == TRAIN or has_action(action, wide(SYSTEM_ACTION[domain, INFORM, NAME_SLOT, 0])):
+        return _say(action, room, domain, INFORM, FIELD_SLOT[name])
+    return _say(action, room, domain, RECOMMEND, NAME_SLOT)
 
 
 @rule
@@ -137,52 +163,73 @@ def _booking_policy(
 
 
 @rule
-def _taxi_policy(view: SystemView, action: np.ndarray, room: int, refined: bool) -> int:
-    missing = (_TAXI_ROUTE & ~view.believed) | (0 if view.believed & _TAXI_TIMES else bit(TAXI_LEAVE))
-    if refined and missing:
-        return _say_fields(action, room, TAXI, REQUEST, missing)
-    return room if has(view.booked, TAXI) else _say_fields(action, room, TAXI, INFORM, _TAXI_BOOKING)
+def _is_idle(view: SystemView, domain: int) -> bool:
+    """The user spoke of the domain, and neither told nor asked anything."""
+    return not (view.just_told | view.requests | view.pending) & DOMAIN_FIELDS[domain]
 
 
 @rule
-def _inform_policy(view: SystemView, action: np.ndarray, room: int, domain: int, refined: bool) -> int:
-    """Put a row forward. Naming only what was asked about keeps precision high."""
-    if has(VENUE_DOMAINS, domain):
-        if not has_action(action, wide(SYSTEM_ACTION[domain, INFORM, NAME_SLOT, 0])):
-            room = _say(action, room, domain, RECOMMEND, NAME_SLOT)
-            room = _say(action, room, domain, INFORM, CHOICE_SLOT)
-    elif domain == TRAIN:
-        missing = _TRAIN_JOURNEY & ~view.believed
-        if not missing and not view.believed & ANY_TIME_BOUND:
-            missing = bit(TRAIN_LEAVE)
-        if refined and missing:
-            room = _say_fields(action, room, TRAIN, REQUEST, missing)
-        elif not view.believed & DETAIL_FIELDS[TRAIN]:
-            room = _say(action, room, TRAIN, OFFERBOOK, NO_SLOT)
-        room = _say(action, room, TRAIN, INFORM, CHOICE_SLOT)
-    else:
-        room = _say(action, room, domain, INFORM, NAME_SLOT)
-    return room
+def _taxi_policy(view: SystemView, action: np.ndarray, room: int, refined: bool) -> int:
+    times = 0 if view.believed & _TAXI_TIMES else bit(TAXI_LEAVE)
+    missing = _TAXI_ROUTE & ~_known(view) | (_TAXI_TIMES & ~view.believed if _is_idle(view, TAXI) else times)
+    if refined and missing:
+        return _say_fields(action, room, TAXI, REQUEST, missing)
+    current = has(view.booked, TAXI) and not view.pending & DOMAIN_FIELDS[TAXI]
+    return room if current else _say_fields(action, room, TAXI, INFORM, _TAXI_BOOKING)
+
+
+@rule
+def _journey_gaps(view: SystemView) -> int:
+    missing = _TRAIN_JOURNEY & ~view.believed
+    return missing if missing or view.believed & ANY_TIME_BOUND else ANY_TIME_BOUND
+
+
+@rule
+def _lead_on(view: SystemView, action: np.ndarray, room: int, domain: int, refined: bool) -> int:
+    """After a search: ask for what it lacks, offer to book, and say how many rows match."""
+    speaker, offer = (TRAIN, OFFERBOOK) if domain == TRAIN else (BOOKING, INFORM)
+    gaps = _journey_gaps(view) if domain == TRAIN else view.pending & ~_known(view) & DOMAIN_FIELDS[domain]
+    if _is_idle(view, domain) and has(view.named | bit(TRAIN), domain):
+        gaps |= SEARCH_FIELDS[domain] & ~view.believed & ~NAME_FIELDS
+    if refined:
+        room = _say_fields(action, room, domain, REQUEST, gaps)
+    bookable = domain == TRAIN or has(view.booking_domain, domain)
+    if bookable and not view.believed & DETAIL_FIELDS[domain] and not has(view.declined, domain):
+        room = _say(action, room, speaker, offer, NO_SLOT)
+    # A count invites the answer "any will do", so it is given only with news.
+    return _say(action, room, domain, INFORM, CHOICE_SLOT) if view.just_told & SEARCH_FIELDS[domain] else room
 
 
 @rule
 def _domain_policy(view: SystemView, action: np.ndarray, room: int, domain: int, refined: bool) -> int:
-    if FIRST_BUCKET[domain] >= 0 and has(view.buckets, FIRST_BUCKET[domain]):
+    if _has_no_match(view, domain):
         return _no_offer_policy(view, action, room, domain, refined)
     requests = view.requests & DOMAIN_FIELDS[domain] if refined else _just_requested(view, domain)
-    if refined:
-        room = _confirm(view, action, room, domain)
+    # The name comes before the answers, since the user stays until it has those.
+    if (
+        domain != TRAIN
+        or requests
+        or view.believed & DETAIL_FIELDS[TRAIN]
+        or not _TRAIN_JOURNEY & ~view.believed
+    ):
+        room = _name(view, action, room, domain)
     room = _say_fields(action, room, domain, INFORM, requests & ~ANY_REF_FIELD)
     if domain == TAXI:
         return _taxi_policy(view, action, room, refined)
     if DETAIL_FIELDS[domain]:
         room = _booking_policy(view, action, room, domain, requests, refined)
     if view.just_told & SEARCH_FIELDS[domain] or not (requests or view.just_told & DETAIL_FIELDS[domain]):
-        room = _inform_policy(view, action, room, domain, refined)
-    elif not requests and room > 1:
-        # An involved agent should say something: the row that the details are for.
-        room = _say(action, room, domain, INFORM, NAME_SLOT)
+        room = _lead_on(view, action, room, domain, refined)
+    if not _has_spoken(action, domain) and (room > 1 or not view.just_told & DETAIL_FIELDS[domain]):
+        # An involved agent should say something: the row that the talk is about.
+        room = _say(action, room, domain, INFORM, ID_SLOT if domain == TRAIN else NAME_SLOT)
     return room
+
+
+@rule
+def _has_spoken(action: np.ndarray, domain: int) -> bool:
+    own = DOMAIN_ACTIONS[domain]
+    return action[0] & own[0] | action[1] & own[1] | action[2] & own[2] != 0
 
 
 @rule
@@ -198,8 +245,18 @@ def _general_policy(view: SystemView, action: np.ndarray, room: int, silent: boo
 
 
 @rule
-def rule_system(view: SystemView, action: np.ndarray, max_acts: int, refined: bool) -> None:
-    room, domains = max_acts, view.involved
+def rule_system(
+    view: SystemView, constraining: int, action: np.ndarray, max_acts: int, refined: bool
+) -> None:
+    room, domains = max_acts, view.sources
+    while domains:
+        domain, domains = pop(domains)
+        room = _say_fields(action, room, domain, INFORM, view.wanted & DOMAIN_FIELDS[domain])
+    domains = view.involved if refined else 0
+    while domains:
+        domain, domains = pop(domains)
+        room = room if _has_no_match(view, domain) else _confirm(view, constraining, action, room, domain)
+    domains = view.involved
     while domains:
         domain, domains = pop(domains)
         room = _domain_policy(view, action, room, domain, refined)

@@ -1,8 +1,9 @@
 """Replaying corpus dialogs through the core, which gives the pairs that policies are cloned from."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,15 @@ from multiwoz_env.encoding.goals import encode_goal
 from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.options import MAX_DIALOGS, MAX_TURNS, Options, check_count
-from multiwoz_env.engine.policies import load_policy
+from multiwoz_env.engine.policies import Script, load_policy, members
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.errors import InputError
 from multiwoz_env.files import PathLike
-from multiwoz_env.ontology import DOMAINS, ROLES, SYSTEM_AGENTS, find_slot
+from multiwoz_env.ontology import ROLES, SYSTEM_AGENTS, find_slot
+from multiwoz_env.partners.scripts import SCRIPTS
 
 _BATCH = 2048
-_AGENT_DOMAINS = [DOMAINS.index(agent.removesuffix("_0")) for agent in SYSTEM_AGENTS[1:]]
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,19 @@ class Pairs:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def _play_turn(batch: Batch, rows: np.ndarray, first_dialog: int, utter: Any) -> Pairs:
-    """Play one turn with `utter(role)`. The actions are read back from what each side then observes."""
-    user_observations = batch.observe(USER, rows)
-    utter(USER)
-    system_observations = batch.observe(SYSTEM, rows)
-    domains = batch.involved(rows)
-    utter(SYSTEM)
+def _play_turn(
+    batch: Batch,
+    rows: np.ndarray,
+    first_dialog: int,
+    utter: Sequence[Callable[[], None]],
+    context: bool = False,
+) -> Pairs:
+    """Play one turn with each role's `utter`. The actions are read back from what each side then observes."""
+    user_observations = batch.observe(USER, rows, context)
+    utter[USER]()
+    system_observations = batch.observe(SYSTEM, rows, context)
+    involved = batch.involved().T[rows] | (np.arange(len(SYSTEM_AGENTS)) == 0)
+    utter[SYSTEM]()
     layout = OBSERVATION_LAYOUT["system"]
     arrays = (
         user_observations,
@@ -56,7 +63,7 @@ def _play_turn(batch: Batch, rows: np.ndarray, first_dialog: int, utter: Any) ->
         ),
         system_observations,
         batch.observe(SYSTEM, rows)[:, layout["system_acts"]],
-        np.hstack([np.ones((len(rows), 1)), domains[:, _AGENT_DOMAINS]]),
+        involved,
     )
     return Pairs(rows + first_dialog, *(array.astype(np.uint8) for array in arrays))
 
@@ -111,22 +118,26 @@ def replay_corpus(dialogs: Sequence[CorpusDialog], database: PathLike | None = N
             rows = np.flatnonzero(lengths > turn)
             spoken = [[some[row][0].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
             last = lengths[rows] == turn + 1
-            parts.append(_play_turn(batch, rows, first, lambda role: batch.say(rows, spoken[role], last)))  # noqa: B023
+            says = [partial(batch.say, rows, turns, last, channel=False) for turns in spoken]
+            parts.append(_play_turn(batch, rows, first, says))
     return Pairs.joined(parts)
 
 
-def scripted_batch(size: int, **options: Any) -> Batch:
-    """The agenda user and the rule system, who say one utterance a step."""
-    scripts = load_policy("agenda", "user"), load_policy("rule", "system")
-    return Game(size, Options.of(**options), *scripts, autoplay=False).batch
+def scripted_batch(size: int, user: Any = None, **options: Any) -> Batch:
+    """A compiled user and the rule system, who say one utterance a step."""
+    rules = Options.of(**options)
+    scripts = load_policy(user, "user", rules.track), load_policy("rule", "system")
+    if not all(isinstance(member, Script) for member in members(scripts[USER])):
+        raise InputError(f"only a compiled user can demonstrate: {', '.join(SCRIPTS['user'])}")
+    return Game(size, rules, *scripts, autoplay=False).batch
 
 
-def demonstrations(dialogs: int, seed: int = 0, **options: Any) -> Pairs:
-    """The pairs of the agenda user and the rule system, on fresh goals."""
+def demonstrations(dialogs: int, seed: int = 0, context: bool = False, **options: Any) -> Pairs:
+    """The pairs of a compiled `user`, by default the track's, and the rule system, on fresh goals."""
     check_count("dialogs", dialogs, MAX_DIALOGS)
     batch, parts = scripted_batch(dialogs, **options), []
     batch.seed(seed)
     batch.start()
     while len(rows := batch.rows_due(USER)):
-        parts.append(_play_turn(batch, rows, 0, lambda _: batch.step(rows=rows)))
+        parts.append(_play_turn(batch, rows, 0, [partial(batch.step, rows=rows)] * 2, context))
     return Pairs.joined(parts)

@@ -19,7 +19,7 @@ from multiwoz_env.ontology import BOOKED_DOMAINS, DOMAINS, ROLES, Act, find_slot
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import RULES_VERSION
 
-TRANSCRIPT_FORMAT = 0
+TRANSCRIPT_FORMAT = 1
 ROW_KEYS = {
     "hotel": ("name",),
     "restaurant": ("name",),
@@ -59,6 +59,7 @@ def transcripts(batch: Batch, rows: np.ndarray) -> list[dict[str, Any]]:
 class _Parsed:
     goal: Any
     utterances: list[tuple[list[Act], list[Act]]]  # said and heard, user and system in turn
+    goodbye: bool  # whether the user's last turn closed the dialog
     booked: dict[str, tuple[int | None, dict[str, str]] | None]  # overrules what the acts book
 
 
@@ -124,7 +125,15 @@ def _parse(value: Any, world: World) -> _Parsed:
         raise InputError(
             f"it was played on the database {entries['database']}, not {world.name}; give that one"
         )
-    parsed = _Parsed(entries["goal"], _parse_turns(entries["turns"]), {})
+    utterances = _parse_turns(entries["turns"])
+    own = [
+        turn
+        for turn in (_keys(raw, "the turn") for raw in entries["turns"])
+        if squeezed(turn["speaker"]) == "user"
+    ]
+    said_bye = any(act[1] == "bye" for said, _ in utterances[::2][-1:] for act in said)
+    goodbye = said_bye or bool(own and own[-1].get("end"))
+    parsed = _Parsed(entries["goal"], utterances, goodbye, {})
     if entries.get("booked") is not None:
         # Only the project's own transcripts are sure to list a taxi.
         parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS)
@@ -139,6 +148,7 @@ def _parse(value: Any, world: World) -> _Parsed:
 
 def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
     lengths = np.array([len(dialog.utterances) for dialog in dialogs])
+    goodbyes = np.array([dialog.goodbye for dialog in dialogs])
     options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
     # A log is needed only to hold what was said while something else is heard.
     misheard = any(said != heard for dialog in dialogs for said, heard in dialog.utterances)
@@ -149,10 +159,11 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         said, heard = zip(*(dialogs[row].utterances[number] for row in rows.tolist()), strict=True)
+        ended = goodbyes[rows] & (lengths[rows] - number <= 2)
         if said == heard:
-            batch.say(rows, said)
+            batch.say(rows, said, ended, channel=False)
         else:
-            batch.speak(rows, said)
+            batch.speak(rows, said, ended)
             batch.hear(rows, heard)
     for row, dialog in enumerate(dialogs):
         for domain, entry in dialog.booked.items():

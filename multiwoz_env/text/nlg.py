@@ -16,7 +16,7 @@ _OPENING = ("greet", "welcome")
 _CLOSING = ("thank", "reqmore", "bye")
 _INTENT_ORDER = (
     *(*_OPENING, "nooffer", "nobook", "recommend", "inform"),
-    *("book", "offerbooked", "select", "request", "offerbook", *_CLOSING),
+    *("book", "offerbooked", "select", "reqalts", "request", "offerbook", *_CLOSING),
 )
 _SLOT_ORDER = (
     *("none", "choice", "name", "id", "car", "department", "price", "stars", "food", "type", "area"),

@@ -13,7 +13,7 @@ from multiwoz_env.encoding.codes import MAX_ACTS, SYSTEM, USER
 from multiwoz_env.engine.batch import Rows
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.options import Options, check_choice
-from multiwoz_env.engine.policies import Policy, Speakers, load_policy
+from multiwoz_env.engine.policies import Policy, Speakers, load_policy, members
 from multiwoz_env.engine.suites import Suite
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError
@@ -45,7 +45,7 @@ class TextUser:
     nlg: Nlg
 
     @classmethod
-    def of(cls, spec: Any = "agenda", templates: Any = "written", track: str = "standard") -> "TextUser":
+    def of(cls, spec: Any = None, templates: Any = "written", track: str = "standard") -> "TextUser":
         """`templates` is "written", the corpus split whose mined templates it prefers, or an `Nlg`."""
         policy = action_policy(spec, "user", track)
         if isinstance(templates, Nlg):
@@ -56,7 +56,7 @@ class TextUser:
 
 def action_policy(spec: Any, role: str, track: str) -> Policy:
     policy = load_policy(spec, role, track)
-    if isinstance(policy, Speakers):
+    if any(isinstance(member, Speakers) for member in members(policy)):
         raise InputError(
             f"in the text game a {role} policy is a name, a checkpoint or a callable from observations to "
             "actions, not an object with respond()"

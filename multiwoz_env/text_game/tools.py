@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from multiwoz_env.database import Row
-from multiwoz_env.encoding import codes
 from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.queries import matching_positions
-from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError, ResetNeeded, located, unknown
 from multiwoz_env.ontology import BOOKED_DOMAINS, BOOKING_SLOTS, ROW_SLOTS, SEARCH_SLOTS, find_slot, squeezed
 from multiwoz_env.records.transcripts import parse_booking
-from multiwoz_env.spelling import NO_VALUE_WORDS, as_text, is_time_slot
+from multiwoz_env.spelling import NO_VALUE_WORDS, as_text
 
 _BOOKABLE = (*BOOKED_DOMAINS, "taxi")
 
@@ -36,21 +34,6 @@ def _by_slot(domain: str, given: Mapping[str, Any], slots: tuple[str, ...]) -> d
     return values
 
 
-def _check_value(world: World, domain: str, slot: str, text: str) -> None:
-    """A food or a place may be one that the database lacks; a time, day or number must be readable."""
-    if (
-        world.codec.known_value(domain, slot, text) not in (None, codes.UNKNOWN, codes.NUMBER)
-        and text[0] != "-"
-    ):
-        return
-    if is_time_slot(domain, slot):
-        raise InputError(f"{slot} must be a time such as '19:30' or '7pm', not {text!r}")
-    if slot in ("day", "people", "stay"):
-        raise InputError(
-            f"{slot} must be {'a weekday' if slot == 'day' else 'a number from 1'}, not {text!r}"
-        )
-
-
 class Tools:
     """What a system may call in one dialog. Slots are spelt as in acts or as in MultiWOZ's goals."""
 
@@ -62,7 +45,7 @@ class Tools:
         world, domain = self._batch.world, _known_domain(domain, tuple(ROW_SLOTS), "search")
         wanted = _by_slot(domain, constraints, SEARCH_SLOTS[domain])
         for slot, text in wanted.items():
-            _check_value(world, domain, slot, text)
+            world.codec.check_value(domain, slot, text)
         return [
             dict(world.tables[domain][position]) for position in matching_positions(world, domain, wanted)
         ]
@@ -85,7 +68,7 @@ class Tools:
         if missing := [slot for slot in BOOKING_SLOTS[domain] if slot not in details]:
             raise InputError(f"a {domain} booking also needs {', '.join(missing)}")
         for slot, text in details.items():
-            _check_value(world, domain, slot, text)
+            world.codec.check_value(domain, slot, text)
         reference = self._batch.book(self._row, domain, position, details)
         if reference is None:
             return {"booked": False}

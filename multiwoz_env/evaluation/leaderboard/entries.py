@@ -65,7 +65,7 @@ class Entries:
     def _load(self, role: str, name: str, trial: Trial) -> None:
         policy = load_policy(name, role, trial.options.track)
         if role == "system":
-            options = dataclasses.replace(trial.options, **gating_of(policy))  # type: ignore[arg-type]
+            options = dataclasses.replace(trial.options, **gating_of(policy, trial.options.track))  # type: ignore[arg-type]
             self.trials[name] = dataclasses.replace(trial, options=options)
         if isinstance(policy, Speakers):
             policy = Speakers(_Watched(policy.first, (role, name), self))
