@@ -81,18 +81,20 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize("track", list(multiwoz_env.TRACKS))
 @pytest.mark.parametrize(
-    ("user", "system"), [("agenda", "rule"), ("agenda", "random"), ("random", "say-everything")]
+    ("user", "system"), [("population", "rule"), ("fickle", "random"), ("random", "say-everything")]
 )
 def test_saved_transcripts_score_as_they_were_played(tmp_path, track, user, system):
     path = tmp_path / "saved.jsonl"
     report = multiwoz_env.evaluate(user, system, "generated", dialogs=60, track=track, save=path)
     scores = multiwoz_env.score_transcripts([value for _, value in files.read_records(path)])
+    assert scores == [value["verdict"] for _, value in files.read_records(path)]
     for name in ("strict_success", "success", "turns"):
         assert sum(each[name] for each in scores) / 60 == pytest.approx(report["overall"][name])
     tp, fp = (sum(each[name] for each in scores) for name in ("inform_tp", "inform_fp"))
     assert tp / (tp + fp) == pytest.approx(report["overall"]["inform_precision"])
     assert {
-        cause: [each["failure"] for each in scores].count(cause) for cause in report["failures"]
+        cause: sum((each["failure"] or "").startswith(cause) for each in scores)
+        for cause in report["failures"]
     } == report["failures"]
 
 
@@ -112,7 +114,7 @@ def test_a_failed_evaluation_leaves_the_old_transcripts(tmp_path):
         ({"turns": [{"speaker": "user", "acts": []}] * 1001}, "over the limit of 1000 turns"),
         ({"booked": {"hotel": {"name": "ritz"}}}, "booked hotel: no row has"),
         ({"booked": {"train": {"day": "monday"}}}, "several rows have"),
-        ({"format": 1}, "newer than this release"),
+        ({"format": 2}, "newer than this release"),
     ],
 )
 def test_a_bad_transcript_is_refused(change, message):

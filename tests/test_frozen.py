@@ -1,7 +1,8 @@
-"""Version 0 of the rules, the suite and the file formats. See "Versions" in docs/architecture.md."""
+"""The versions of the rules, the suites and the file formats. See "Versions" in docs/architecture.md."""
 
 import json
 
+import pytest
 from shared_data import ROOT
 from trajectories import digests, text_digests
 
@@ -20,10 +21,10 @@ def test_the_text_game_changes_only_with_its_version():
     assert text_digests(8) == read_json(SAMPLES / f"text-v{multiwoz_env.TEXT_VERSION}.json")
 
 
-def test_the_suite_changes_only_with_its_version():
+@pytest.mark.parametrize(("track", "digests"), [("standard", {1: "5b89d96b00da1455"}), ("trip", {1: "801ce8397061d865"})])
+def test_the_suite_changes_only_with_its_version(track, digests):
     assert (
-        multiwoz_env.evaluate(dialogs=1)["goals_digest"]
-        == {0: "8dc5ebfda89a4a65"}[multiwoz_env.SUITE_VERSION]
+        multiwoz_env.evaluate(dialogs=1, track=track)["goals_digest"] == digests[multiwoz_env.SUITE_VERSION]
     )
 
 
@@ -33,15 +34,16 @@ def test_stored_goals_open_whole(tmp_path):
     assert played == list(map(json.loads, (SAMPLES / "goals.jsonl").read_text().splitlines()))
 
 
-def test_stored_transcripts_score_as_their_stored_result_says():
+def test_stored_transcripts_keep_their_published_scores():
     stored = read_json(SAMPLES / "evaluation.json")["overall"]
     scores = multiwoz_env.score_transcripts(
         [value for _, value in read_records(SAMPLES / "transcripts.jsonl")]
     )
     assert len(scores) == stored["dialogs"]
-    for name in ("strict_success", "success", "turns"):
+    for name in ("success", "turns"):
         assert sum(each[name] for each in scores) / len(scores) == stored[name]
 
 
-def test_a_stored_result_can_be_verified():
-    assert verify_result(SAMPLES / "evaluation.json").mismatches == []
+def test_a_result_of_older_rules_names_the_release_that_verifies_it():
+    with pytest.raises(multiwoz_env.InputError, match=r"0\.1\.0"):
+        verify_result(SAMPLES / "evaluation.json")

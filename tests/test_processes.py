@@ -58,7 +58,7 @@ def test_other_processes_and_modes_play_the_same(variables, size):
 
 def test_random_and_all_ones_actions_break_no_invariant():
     assert (
-        output(start("invariants.py", "100000", NUMBA_BOUNDSCHECK="1")) == "301056 turns broke no invariant"
+        output(start("invariants.py", "100000", NUMBA_BOUNDSCHECK="1")) == "401408 turns broke no invariant"
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from scripted import fixed_bits
 
 import multiwoz_env
+from multiwoz_env.partners.scripts import SCRIPTS
 
 
 def _nine_players(size, turns, track):
@@ -31,7 +32,7 @@ def _nine_players(size, turns, track):
 
 
 def _one_side(name, size, turns, track):
-    env = gymnasium.make_vec(f"MultiWOZ/{name}-v0", size, track=track, gated=name == "User")
+    env = gymnasium.make_vec(f"MultiWOZ/{name}-v0", size, track=track)
     env.reset(seed=0)
     for actions in fixed_bits(name, (turns, *env.action_space.shape), 0.2):
         yield from env.step(actions)[:3]
@@ -40,7 +41,8 @@ def _one_side(name, size, turns, track):
 def digests(size, turns):
     found = {}
     for track in multiwoz_env.TRACKS:
-        scores = multiwoz_env.evaluate(goals="generated", dialogs=size, track=track)["overall"]
+        users = list(SCRIPTS["user"])
+        scores = multiwoz_env.evaluate(users, goals="generated", dialogs=4 * size, track=track)["overall"]
         traces = {
             "Dialog": _nine_players(size, turns, track),
             "System": _one_side("System", size, turns, track),

@@ -6,7 +6,7 @@ from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.booking import show_booking
 from multiwoz_env.core.offers import offered_row, search_again
 from multiwoz_env.core.search import cell
-from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
+from multiwoz_env.core.state import NO_ROW, Db, Dialog, Exchange, Matches
 from multiwoz_env.encoding.codes import (
     ANY_SOURCE,
     DOMAIN_FIELDS,
@@ -115,7 +115,7 @@ def _lend(d: Dialog, db: Db, field: int, row: int, matches: Matches) -> None:
 
 
 @shared_rule
-def answer_references(d: Dialog, db: Db, action: np.ndarray, matches: Matches) -> None:
+def answer_references(d: Dialog, db: Db, action: np.ndarray, exchange: Exchange, matches: Matches) -> None:
     """Sources speak first: a pending value crosses when the agent that knows it says it."""
     fields = d.system.pending
     while fields:
@@ -125,6 +125,8 @@ def answer_references(d: Dialog, db: Db, action: np.ndarray, matches: Matches) -
             said |= action[word] & SAYING_ACTIONS[source, word]
         if said:
             _lend(d, db, field, offered_row(d, db, FIELD_DOMAIN[source], matches), matches)
+            exchange.answered |= bit(field) & d.borrowed
+            exchange.source[field] = source
     outdate_references(d, db, matches)
 
 

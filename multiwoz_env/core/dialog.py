@@ -56,6 +56,9 @@ def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) 
     d.user.to_say, d.user.first_choice = goal.first_constraints, goal.differing
     d.user.requests, d.user.bookings = goal.requests, goal.bookings
     d.user.open = bit(wide(goal.order[0])) & goal.domains
+    if work.rules.corpus:  # people's labels often leave out where the taxi goes
+        d.user.to_say &= ~goal.implied
+        goal.follows = 0
     if goal.follows:
         follow_venues(d, db, work.matches)
     for domain in range(DOMAIN_COUNT):
@@ -66,7 +69,7 @@ def start(d: Dialog, work: Workspace, db: Db, goals: np.ndarray, position: int) 
 @rule
 def begin(exchange: Exchange) -> None:
     clear(exchange.payments, PAYMENT_COUNT)
-    exchange.said.count = exchange.refused = 0
+    exchange.said.count = exchange.refused = exchange.answered = 0
     exchange.ended = exchange.altered = False
 
 
@@ -78,7 +81,7 @@ def speak(d: Dialog, work: Workspace, db: Db, action: np.ndarray, exchange: Exch
     else:
         if not work.rules.team_reward:
             rewards.pay_uninvolved(d, action, exchange.payments)
-        system.speak(d, work.rules, db, action, exchange.said, work.matches)
+        system.speak(d, work.rules, db, action, exchange, work.matches)
 
 
 @rule

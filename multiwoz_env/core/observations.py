@@ -51,13 +51,16 @@ FEATURES = {
     },
 }
 _TURNS = tuple(f"turn-{number}" for number in range(1, 21))  # the last stands for any later one too
+_OPTIONAL = [
+    (domain, slot) for domain, slot in codes.GOAL_CONSTRAINTS if slot in ontology.SEARCH_SLOTS[domain]
+]
 _NAMED_DOMAINS = (*ontology.VENUES, "train")
 # What `context=True` appends.
 CONTEXT_FEATURES = {
     "user": {"turn": _TURNS},
     "system": {
         "turn": _TURNS,
-        "dontcare": _names(codes.BELIEF_CONSTRAINTS),
+        "dontcare": _names(_OPTIONAL),
         "pending": _names(list(codes.KINDRED_SLOTS)),
         "wanted": _names(codes.ROW_FACT_NAMES),
         "named": _NAMED_DOMAINS,
@@ -134,6 +137,7 @@ _DOMAINS, _BOOKABLE_DOMAINS = _domain_bits(ontology.DOMAINS), _domain_bits(ontol
 _GENERALS_DOMAINS = _domain_bits(_BOOKED_BY_GENERAL)
 _BUCKETS = _WORD[: len(FEATURES["system"]["db_counts"])]
 _TURN_BITS, _NAMED_BITS = _WORD[: len(_TURNS)], _domain_bits(_NAMED_DOMAINS)
+_OPTIONAL_BITS = _field_bits(_OPTIONAL)
 _LINKABLE, _ROW_FACTS = _field_bits(list(codes.KINDRED_SLOTS)), _field_bits(codes.ROW_FACT_NAMES)
 
 
@@ -195,7 +199,7 @@ def observe_system(d: Dialog, out: np.ndarray) -> None:
     out[at] = view.user_ended
     out[at + 1] = _would_be_due(d, SYSTEM)
     if len(out) > at + 2:
-        at = spread(out, _write_turn(d, out, at + 2), view.believed & ~d.constraining, _BELIEF_CONSTRAINTS)
+        at = spread(out, _write_turn(d, out, at + 2), view.believed & ~d.constraining, _OPTIONAL_BITS)
         at = spread(out, at, view.pending, _LINKABLE)
         at = spread(out, at, view.wanted, _ROW_FACTS)
         at = spread(out, at, view.named, _NAMED_BITS)

@@ -161,7 +161,9 @@ def _booking_failure(d: Dialog, db: Db, domain: int) -> int:
 def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     """Why one of the goal's domains is not strictly met, or MET."""
     goal = d.goal
-    if not has(d.user.mentioned, domain):
+    # A lucky guess reaches no domain. But a transcript may have no labels for the user at all.
+    wants = goal.requests & DOMAIN_FIELDS[domain] != 0 or has(goal.bookings, domain)
+    if not has(d.user.mentioned, domain) and (d.user.mentioned or not wants):
         return _at_domain(NOT_REACHED, domain)
     unanswered = goal.requests & DOMAIN_FIELDS[domain] & ~d.user.answered
     if unanswered:
@@ -195,7 +197,7 @@ def failure(d: Dialog, db: Db, matches: Matches) -> int:
     for place in range(d.goal.length):
         cause = domain_failure(d, db, wide(d.goal.order[place]), matches)
         if cause != MET:
-            return cause
+            return cause if d.user.mentioned else _at_domain(NOT_REACHED, wide(d.goal.order[place]))
     unwanted = d.ledger_domains & ~d.goal.bookings & (BOOKABLE_DOMAINS | bit(TAXI) & ~d.goal.domains)
     return _at_domain(UNWANTED, lowest(unwanted)) if unwanted else MET
 

@@ -62,6 +62,7 @@ USER_STATE = record(
     ("named", "i8"),  # those of them by which it knows the row that it has in mind
     ("informed", "i8"),  # fields that the published evaluator counts as informed
     ("idle_turns", "i4"),  # since it last said something new, or got something that it wanted
+    ("unbookable", "i1"),  # those of the `refused` domains in which it heard no-book
     ("progressed", "?"),  # in this turn
     ("renamed", "?"),  # linked values have yet to follow a name
 )
@@ -177,6 +178,8 @@ EXCHANGE = record(
     ("ended", "?"),  # the user closed the dialog
     ("altered", "?"),  # `heard` is filled in; otherwise the listener got `said`
     ("refused", "i1"),  # domains that the system tried to book with details that the service refuses
+    ("answered", "i8"),  # pending fields whose value crossed in this utterance
+    ("source", "i1", CONSTRAINT_COUNT),  # the field that each of those came from
     ("said", UTTERANCE),
     ("heard", UTTERANCE),
 )

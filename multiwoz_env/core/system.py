@@ -187,10 +187,10 @@ def _fill(d: Dialog, db: Db, domain: int, intent: int, slot: int, rank: int, mat
 
 
 @rule
-def speak(d: Dialog, rules: Rules, db: Db, action: np.ndarray, said: Utterance, matches: Matches) -> None:
+def speak(d: Dialog, rules: Rules, db: Db, action: np.ndarray, exchange: Exchange, matches: Matches) -> None:
     sources = d.system.sources
     if sources:
-        answer_references(d, db, action, matches)
+        answer_references(d, db, action, exchange, matches)
     gate = GATE[d.system.involved | sources if rules.gated else ALL_DOMAINS]
     low, middle, high = action[0] & gate[0], action[1] & gate[1], action[2] & gate[2]
     while low | middle | high:
@@ -200,7 +200,7 @@ def speak(d: Dialog, rules: Rules, db: Db, action: np.ndarray, said: Utterance, 
         if rank == 0 or has_action(action, wide(SYSTEM_ACTION[domain, intent, slot, 0])):
             value = _fill(d, db, domain, intent, slot, rank, matches)
             if value != UNFILLABLE:
-                append(said, domain, intent, slot, rank, value)
+                append(exchange.said, domain, intent, slot, rank, value)
 
 
 @rule

@@ -238,6 +238,7 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
     _remember(d, given, told)
 
     user.asked, user.invited, user.refused = asked, invited, no_offer | no_book
+    user.unbookable = no_book
     user.inconsistent = 0 if rules.corpus else _noticed(d, wrong)
     user.to_say |= user.inconsistent
     open_before = (user.requests, user.bookings)

@@ -90,6 +90,12 @@ class DialogView:
         turn: dict[str, Any] = {"speaker": ("user", "system")[utterance % 2], "acts": list(map(list, said))}
         if exchange["altered"] and (heard := self.acts(utterance, "heard")) != said:
             turn["heard"] = list(map(list, heard))
+        if answered := int(exchange["answered"]):
+            turn["answered"] = [
+                [*names, codes.FIELD_NAMES[exchange["source"][field]][0]]
+                for field, names in enumerate(codes.FIELD_NAMES)
+                if answered >> field & 1
+            ]
         if self.texts:
             turn["text"] = self.texts[utterance] if utterance < len(self.texts) else ""
         if exchange["ended"]:

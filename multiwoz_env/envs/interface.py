@@ -66,7 +66,9 @@ def split_options(given: dict[str, Any], team: bool) -> tuple[Options, Presentat
     shown = [field.name for field in fields(Presentation)]
     check_names(given, Presentation, Options)
     options = Options.of(**{name: value for name, value in given.items() if name not in shown})
-    preset: dict[str, Any] = {"context": True, "private_observations": team} if options.track == "trip" else {}
+    preset: dict[str, Any] = (
+        {"context": True, "private_observations": team} if options.track == "trip" else {}
+    )
     return options, Presentation(**preset | {name: value for name, value in given.items() if name in shown})
 
 

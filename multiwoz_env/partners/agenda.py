@@ -6,7 +6,7 @@ the top: corrections, answers to questions, then for the domain in hand its cons
 
 import numpy as np
 
-from multiwoz_env.core.bits import add_action, bit, has, has_action, pop, rule, shared_rule, wide
+from multiwoz_env.core.bits import add_action, bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.intrinsics import size
 from multiwoz_env.core.rng import any_of, below, happens
 from multiwoz_env.core.state import Dialog
@@ -15,7 +15,6 @@ from multiwoz_env.encoding.codes import (
     ANY_DETAIL_FIELD,
     ANY_REF_FIELD,
     ANY_SEARCH_FIELD,
-    BOOKING,
     BYE,
     DETAIL_FIELDS,
     DOMAIN_FIELDS,
@@ -31,7 +30,6 @@ from multiwoz_env.encoding.codes import (
     REQALTS,
     REQUEST,
     SEARCH_FIELDS,
-    SYSTEM_ACTION,
     THANK,
     USER_ACTION,
     VENUE_DOMAINS,
@@ -53,7 +51,6 @@ _GOES_STRAIGHT_ON = 0.5
 _ASKS_FOR_REFERENCE = 0.3
 _THANKS = 0.8
 _FINISHED = -1
-_NOBOOK_ACTION = int(SYSTEM_ACTION[BOOKING, NOBOOK, NO_SLOT, 0])
 
 
 @rule
@@ -126,7 +123,7 @@ def _urgent(d: Dialog, domain: int, fields: int, most: int) -> int:
     informs |= _some(d, user.asked & ~user.said & fields & ~informs, most - size(informs))
     # Refused with nothing to fall back on, or asked again and again: the system must have misheard.
     doubted = user.asked if user.idle_turns & 1 else 0
-    refused = ANY_DETAIL_FIELD if has_action(user.heard_acts, _NOBOOK_ACTION) else ANY_SEARCH_FIELD
+    refused = ANY_DETAIL_FIELD if has(wide(user.unbookable), domain) else ANY_SEARCH_FIELD
     if has(user.refused, domain) and not user.to_say & fields & refused:
         doubted = refused
     informs |= _some(d, doubted & user.said & fields & ~informs, most - size(informs))

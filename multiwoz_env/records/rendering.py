@@ -21,6 +21,7 @@ _PART_LABELS = {
     "reqt": "asks for",
     "fail_book": "first books",
     "book": "books",
+    "same_as": "shares",
 }
 _nlg = cache(Nlg)
 
@@ -58,12 +59,11 @@ def format_acts(acts: Sequence[Sequence[str]]) -> str:
 def format_goal(parts: dict[str, Any]) -> str:
     """One domain of a goal."""
 
-    def listed(part: Any) -> str:
-        return ", ".join(
-            part if isinstance(part, list) else (f"{slot}={value}" for slot, value in part.items())
-        )
+    def listed(key: str) -> str:
+        part, link = parts[key], " with the " if key == "same_as" else "="
+        return ", ".join(part if isinstance(part, list) else map(link.join, part.items()))
 
-    return "; ".join(f"{label} {listed(parts[key])}" for key, label in _PART_LABELS.items() if parts.get(key))
+    return "; ".join(f"{label} {listed(key)}" for key, label in _PART_LABELS.items() if parts.get(key))
 
 
 def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
@@ -80,6 +80,10 @@ def turn_block(number: int, turn: dict[str, Any], paid: Sequence[str] = ()) -> s
     text = (turn["text"] or "...") if "text" in turn else in_english(turn["speaker"], turn["acts"])
     lines = [f"[{format_acts(turn['acts'])}{' end' if turn.get('end') else ''}]"]
     lines += [f"heard as [{format_acts(turn['heard'])}]"] if "heard" in turn else []
+    lines += [
+        f"{source}_0 answers the reference for {domain} {slot}"
+        for domain, slot, source in turn.get("answered", ())
+    ]
     lines += [f"reward: {', '.join(paid)}"] if paid else []
     label = f"{number // 2 + 1:>2} {turn['speaker']}"
     return "\n".join([paragraph(label, text), *(paragraph("", line) for line in lines)])

@@ -13,6 +13,7 @@ from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World
 from multiwoz_env.ontology import ROLES, squeezed
 from multiwoz_env.records.rendering import goal_block, paragraph, turn_block, verdict_block
+from multiwoz_env.schemas import checked
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import rules_note
 
@@ -70,6 +71,7 @@ def _turn_blocks(turns: Sequence[Any]) -> Iterator[str]:
         turn |= {"speaker": squeezed(stored["speaker"]), "end": squeezed(stored.get("end")) in ("true", "1")}
         if stored.get("text") is not None:
             turn["text"] = str(stored["text"])
+        turn["answered"] = checked(stored.get("answered") or [], list[tuple[str, str, str]], "references")
         number += turn["speaker"] != ROLES[number % 2]  # as in scoring, the other side has passed
         yield turn_block(number, turn)
         number += 1

@@ -3,7 +3,7 @@
 A phrasebook is a TOML file: `nouns` for domains, `labels` for slots, what to say in an `empty` turn, and
 patterns. A pattern serves some `intents` of some `domains` (default: all). Its `frames` have room for up to
 `most` of its `parts` and `adjectives`, and for the value of its `lead` slot. Phrases are listed under `slot`,
-`slot=kind` (a worded value, `unknown` or `several`), `domain slot`, or with `*` for any slot.
+`slot=kind` (a worded value, `unknown`, `several` or `same`), `domain slot`, or with `*` for any slot.
 """
 
 import random
@@ -134,6 +134,7 @@ def _topics(acts: Sequence[Act]) -> list[_Topic]:
     grouped: dict[tuple[str, str], list[Act]] = {}
     for act in acts:
         kind = f"={act[3]}" if act[3] in (*WORDED_VALUES, UNKNOWN) else ""
+        kind = "=same" if act[3].startswith("same ") else kind
         grouped.setdefault((act[2], kind), []).append(act)
     return [
         _Topic(group[0][0], slot, "=several" if len(group) > 1 else kind, tuple(group))

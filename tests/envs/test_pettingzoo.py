@@ -92,7 +92,7 @@ def test_rendering_shows_goal_turns_rewards_and_verdict(capsys):
         "wants name=acorn guest house",
         "hotel-inform(area=north)",
         "user_0 -5",
-        "no (booking missing)",
+        "no (booking missing: hotel)",
     ):
         assert part in text
     assert text.count("north") == 2  # in English too

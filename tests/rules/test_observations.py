@@ -90,7 +90,7 @@ def test_the_system_sees_nothing_of_the_goal_but_what_was_said(seed, gated):
         assert np.array_equal(seen, wanted)
 
 
-def test_private_observations_show_a_domain_agent_only_its_own_features():
+def test_private_observations_show_a_domain_agent_only_its_own_features_and_what_was_said_aloud():
     goal = {"hotel": {"info": ACORN, "book": STAY}}
     shared, private = Play(goal), Play(goal, private_observations=True)
     for play in (shared, private):
@@ -100,9 +100,10 @@ def test_private_observations_show_a_domain_agent_only_its_own_features():
         "hotel-inform-name",
         "hotel-name",
         "hotel-1",
-        "hotel",
         "due",
     }
     assert set(names[private.observations["train_0"] > 0]) == {"train-5", "due"}
-    for agent in ("general_0", "user_0"):
-        assert np.array_equal(private.observations[agent], shared.observations[agent])
+    assert set(names[private.observations["general_0"] > 0]) == {"general-greet-none", "hotel", "due"}
+    assert np.array_equal(private.observations["user_0"], shared.observations["user_0"])
+    private.system("hotel-inform-name")
+    assert set(names[private.observations["train_0"] > 0]) == {"train-5", "hotel-inform-name"}

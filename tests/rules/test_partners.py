@@ -9,6 +9,7 @@ from shared_data import SHARED, needs_shared
 import multiwoz_env
 from multiwoz_env import SYSTEM_AGENTS
 from multiwoz_env.cli.workloads import scripted_actions
+from multiwoz_env.database import embedded_tables
 
 PHONE = {"hotel": {"info": ACORN, "reqt": ["phone"]}}
 
@@ -16,7 +17,7 @@ PHONE = {"hotel": {"info": ACORN, "reqt": ["phone"]}}
 def test_the_pair_solves_the_benchmark():
     overall = multiwoz_env.evaluate()["overall"]
     assert overall["strict_success"] >= 0.995
-    assert overall["inform_f1"] >= 0.95
+    assert overall["strict_f1"] >= 0.995
     assert overall["turns"] <= 8
 
 
@@ -52,7 +53,7 @@ def test_a_learner_can_do_all_that_the_pair_does():
 
 
 def test_the_rule_system_is_a_function_of_its_observation():
-    env, replies = multiwoz_env.batched_env(512), {}
+    env, replies = multiwoz_env.batched_env(512, context=True), {}
     env.reset(seed=0)
     for user, system in zip(*scripted_actions(512, 20), strict=True):
         for observation, action in zip(env.step({"user_0": user})[0]["general_0"], system, strict=True):
@@ -116,8 +117,11 @@ def rule_replies(goal, *turns):
 
 def test_the_rule_system_recommends_a_row_and_stays_with_it():
     goal = {"restaurant": {"info": ITALIAN, "reqt": ["phone"]}}
-    first, second = rule_replies(goal, "restaurant-inform-food", "restaurant-inform-food")
-    assert first["restaurant-recommend-name"] == second["restaurant-recommend-name"]
+    first, second = rule_replies(goal, "restaurant-inform-food", "restaurant-request-phone")
+    (row,) = [
+        row for row in embedded_tables()["restaurant"] if row["name"] == first["restaurant-recommend-name"]
+    ]
+    assert second == {"restaurant-inform-phone": row["phone"]}
 
 
 def test_the_rule_system_asks_for_what_a_booking_lacks_and_then_books():

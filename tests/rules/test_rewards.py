@@ -8,7 +8,7 @@ import multiwoz_env
 
 PHONE = {"restaurant": {"info": ITALIAN, "reqt": ["phone", "address"]}}
 ROOM = {"hotel": {"info": ACORN, "book": STAY}}
-ANSWERS = "restaurant-inform-phone restaurant-inform-addr"
+ANSWERS = "restaurant-inform-name restaurant-inform-phone restaurant-inform-addr"
 
 
 def test_the_dialog_ends_after_the_reply_to_end():
@@ -52,7 +52,6 @@ def test_the_user_pays_per_request_for_each_constraint_still_to_say():
     ("user", "system", "reward"),
     [
         (f"{SAY_ITALIAN} restaurant-request-phone restaurant-request-addr", "", 20),
-        (f"{SAY_ITALIAN} restaurant-request-phone", "restaurant-inform-addr", 20),
         (f"{SAY_ITALIAN} restaurant-request-phone", "", -5),
         ("restaurant-inform-food", ANSWERS, -5),
     ],
@@ -60,6 +59,14 @@ def test_the_user_pays_per_request_for_each_constraint_still_to_say():
 def test_the_users_final_reward_needs_every_constraint_and_request(user, system, reward):
     play = Play(PHONE)
     play.turn(f"{user} end", system)
+    assert play.paid["user"] == reward
+
+
+@pytest.mark.parametrize(("first_reply", "last_reply", "reward"), [(ANSWERS, "", 20), ("", ANSWERS, -5)])
+def test_a_request_is_spared_only_by_what_the_user_heard_before_it_left(first_reply, last_reply, reward):
+    play = Play(PHONE)
+    play.turn(SAY_ITALIAN, first_reply)
+    play.turn("end", last_reply)
     assert play.paid["user"] == reward
 
 
@@ -138,9 +145,9 @@ def test_the_team_pays_a_turn_and_gets_each_domains_bonus_once():
     assert team_reward(play) == -1 + 20
 
 
-def test_the_team_pays_for_the_first_mention_of_a_false_positive_but_not_of_a_reference():
+def test_the_team_pays_for_the_first_mention_of_a_false_positive_but_not_of_a_reference_or_train_id():
     play = Play({"train": {"info": TO_ELY, "reqt": ["duration"], "book": {"people": "2"}}}, reward="team")
-    for reward in (-1 - 2, -1):
+    for reward in (-1 - 1, -1):
         play.turn(SAY_TO_ELY, "train-inform-id train-inform-ticket train-inform-leave train-inform-ref")
         assert team_reward(play) == reward
     assert play.score["inform_fp"] == 3
@@ -163,7 +170,7 @@ def test_the_batched_env_gives_the_parts():
 
     assert parts("restaurant-request-phone", ["user_0"]) == {"user": -3}
     assert parts("", multiwoz_env.SYSTEM_AGENTS) == {"system_silent": -5, "unanswered": -1, "turn": -1}
-    assert parts(f"{SAY_ITALIAN} end", ["user_0"]) == {}
+    assert parts(f"{SAY_ITALIAN} restaurant-request-addr end", ["user_0"]) == {}
     assert parts(f"{ANSWERS} restaurant-inform-post", multiwoz_env.SYSTEM_AGENTS) == {
         "user": 20,
         "turn": -1,

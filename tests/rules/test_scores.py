@@ -16,6 +16,7 @@ ROOM = {"hotel": {"info": ACORN, "book": STAY}}
 NAME = ["hotel-inform-name=acorn guest house"]
 DETAILS = [*NAME, "hotel-inform-people=2", "hotel-inform-day=monday", "hotel-inform-stay=3"]
 ROWS = embedded_tables()
+REFERENCE = ["booking-book-ref=AB12CD34"]
 
 
 def verdicts(scores):
@@ -59,7 +60,11 @@ def test_match_is_the_share_of_constraints_that_the_booked_row_meets():
 
 
 def test_another_venues_phone_is_no_answer():
-    assert verdicts(scored(PHONE, NAME, ["hotel-inform-phone=01223315702"])) == (True, False, "wrong answer")
+    assert verdicts(scored(PHONE, NAME, ["hotel-inform-phone=01223315702"])) == (
+        True,
+        False,
+        "wrong answer: hotel phone",
+    )
     assert verdicts(scored(PHONE, NAME, [f"hotel-inform-phone={ACORN_PHONE}"])) == (True, True, None)
 
 
@@ -74,46 +79,54 @@ def test_all_answers_must_be_of_one_row():
     first, second = [row for row in ROWS["hotel"] if row["area"] == "north"][:2]
     for row, expected in ((first, True), (second, False)):
         answers = [f"hotel-inform-phone={first['phone']}", f"hotel-inform-post={row['post']}"]
-        assert scored(goal, [], answers)["strict_success"] == expected
+        assert (
+            scored(goal, [], [f"hotel-inform-name={first['name']}", *answers])["strict_success"] == expected
+        )
 
 
 def test_listing_every_phone_is_no_answer():
     phones = [f"hotel-inform-phone={row['phone']}" for row in ROWS["hotel"]]
-    assert scored(PHONE, NAME, phones[:4])["strict_success"]
+    assert not scored(PHONE, NAME, phones[:2])["strict_success"]
     assert not scored(PHONE, NAME, phones)["strict_success"]
 
 
 def test_an_invented_reference_is_no_booking():
     for extras in ({}, {"booked": {}}):
         scores = scored(ROOM, DETAILS, ["booking-book-ref=ABCD1234"], **extras)
-        assert verdicts(scores) == (False, False, "booking missing")
+        assert verdicts(scores) == (False, False, "booking missing: hotel")
 
 
 def test_a_booking_needs_the_right_row_and_details():
-    assert verdicts(scored(ROOM, DETAILS, booked={"hotel": ACORN})) == (True, True, None)
-    assert scored(ROOM, DETAILS, booked={"hotel": {"name": "avalon"}})["failure"] == "wrong row booked"
-    assert scored(ROOM, DETAILS, booked={"hotel": ACORN | {"stay": 4}})["failure"] == "wrong booking details"
+    def booking(entry):
+        return scored(ROOM, DETAILS, REFERENCE, booked={"hotel": entry})
+
+    assert verdicts(booking(ACORN)) == (True, True, None)
+    assert booking({"name": "avalon"})["failure"] == "wrong row booked: hotel name"
+    assert booking(ACORN | {"stay": 4})["failure"] == "wrong booking details: hotel stay"
 
 
 def test_the_answers_must_be_of_the_booked_row():
     goal = {"hotel": {"info": {"area": "north"}, "reqt": ["phone"], "book": STAY}}
-    turns = (["hotel-inform-area=north"], [f"hotel-inform-phone={ACORN_PHONE}"])
+    turns = (["hotel-inform-area=north"], [*NAME, *REFERENCE, f"hotel-inform-phone={ACORN_PHONE}"])
     assert scored(goal, *turns, booked={"hotel": ACORN | STAY})["strict_success"]
-    assert scored(goal, *turns, booked={"hotel": {"name": "avalon"} | STAY})["failure"] == "wrong answer"
+    assert (
+        scored(goal, *turns, booked={"hotel": {"name": "avalon"} | STAY})["failure"]
+        == "wrong answer: hotel phone"
+    )
 
 
 @pytest.mark.parametrize("booked", [{"hotel": ACORN}, {"restaurant": {"name": "cote"}}])
 def test_an_unwanted_booking_fails(booked):
     scores = scored(PHONE, NAME, [f"hotel-inform-phone={ACORN_PHONE}"], booked=booked)
-    assert verdicts(scores) == (True, False, "unwanted booking")
+    assert verdicts(scores) == (True, False, f"unwanted booking: {next(iter(booked))}")
 
 
 def test_a_taxi_must_be_booked_with_all_its_constraints():
     play = Play({"taxi": {"info": {"leaveAt": "10:00", "departure": "cote"}, "reqt": ["car type", "phone"]}})
     play.turn("taxi-inform-leave", "taxi-inform-car taxi-inform-phone")
-    assert verdicts(play.score) == (True, False, "wrong booking details")
+    assert verdicts(play.score) == (True, False, "wrong booking details: taxi depart")
     play.turn("taxi-inform-depart", "taxi-inform-car")
-    assert play.score["failure"] == "wrong answer"  # the phone is the first taxi's
+    assert play.score["failure"] == "wrong answer: taxi phone"  # the phone is the first taxi's
     play.turn("taxi-request-phone", "taxi-inform-phone")
     assert play.score["strict_success"]
 
@@ -168,7 +181,10 @@ def test_other_spellings_of_a_time_are_understood(spelling, clean):
 def test_an_arrival_after_midnight_is_late(arrival, passes):
     row = next(row for row in ROWS["train"] if row["arrive"] == arrival)
     info = {"departure": row["depart"], "destination": row["dest"], "day": row["day"], "arriveBy": "15:45"}
-    scores = scored({"train": {"info": info, "book": {"people": 1}}}, booked={"train": row | {"people": 1}})
+    told = [f"train-offerbooked-id={row['id']}", "train-offerbooked-ref=AB12CD34"]
+    scores = scored(
+        {"train": {"info": info, "book": {"people": 1}}}, [], told, booked={"train": row | {"people": 1}}
+    )
     assert (scores["success"], scores["strict_success"]) == (passes, passes)
 
 
@@ -197,7 +213,7 @@ def test_a_trains_route_counts_for_strict_success_only():
         ["train-inform-none"],
         booked={"train": elsewhere | {"people": 1}},
     )
-    assert verdicts(scores) == (True, False, "wrong row booked")
+    assert verdicts(scores) == (True, False, "wrong row booked: train dest")
 
 
 def test_stalling_does_not_raise_the_return():
@@ -229,10 +245,10 @@ def test_a_misspelt_slot_is_an_error():
         scored(PHONE, NAME, ["hotel-inform-phnoe=1"])
 
 
-def test_the_order_of_acts_never_matters():
+def test_the_order_of_acts_on_different_slots_or_intents_never_matters():
     acts = [
         f"hotel-inform-phone={ACORN_PHONE}",
-        "hotel-inform-phone=1",
+        *REFERENCE,
         "hotel-inform-name=avalon",
         "booking-book-name=acorn",
     ]
@@ -244,13 +260,13 @@ def test_the_order_of_acts_never_matters():
 
 def test_saying_everything_games_only_the_published_score():
     overall = multiwoz_env.evaluate(system="say-everything")["overall"]
-    assert overall["success"] == 1
-    assert overall["strict_success"] < 0.5
+    assert overall["success"] > 0.85
+    assert overall["strict_f1"] < overall["strict_success"] < 0.5
     assert overall["inform_f1"] < 0.7
 
 
 def test_nothing_succeeds_without_a_dialog():
-    assert scored({"hotel": {"info": ACORN}})["failure"] == "domain not reached"
+    assert scored({"hotel": {"info": ACORN}})["failure"] == "domain not reached: hotel"
     with pytest.raises(InputError, match="the goal is empty"):
         scored({})
 
@@ -259,7 +275,7 @@ def test_nothing_succeeds_without_a_dialog():
     ("name", "books"), [("Acorn Guest House, Cambridge", True), ("Acorn Guest House Resort", False)]
 )
 def test_a_name_may_add_a_label_but_no_more(name, books):
-    assert scored(ROOM, DETAILS, [f"booking-book-name={name}"])["strict_success"] == books
+    assert scored(ROOM, DETAILS, [f"booking-book-name={name}", *REFERENCE])["strict_success"] == books
 
 
 def test_a_taxi_of_unknown_number_is_no_answer():

@@ -1,5 +1,7 @@
 """The system hears, speaks and books."""
 
+from unittest.mock import ANY
+
 import pytest
 from scripted import (
     ACORN,
@@ -159,7 +161,7 @@ def test_the_acts_that_book_a_train(act):
     assert play.booked == {}
     play.turn("train-inform-none", act)
     assert (play.booked["train"]["leave"], play.sees("system", "booked")) == ("09:50", {"train"})
-    assert play.score["strict_success"]
+    assert play.score["failure"] == (None if act.endswith("ref") else "reference missing: train ref")
 
 
 @pytest.mark.parametrize("act", ["taxi-inform-car", "taxi-inform-phone"])
@@ -174,12 +176,12 @@ def test_the_acts_that_book_a_taxi(act):
 def test_an_incomplete_booking_is_written_and_a_later_one_replaces_it():
     play = Play(ROOM)
     play.turn("hotel-inform-name hotel-inform-day", "booking-book-ref")
-    assert play.booked == {"hotel": ACORN | {"day": "monday", "people": None, "stay": None}}
+    assert play.booked == {"hotel": ACORN | {"day": "monday", "people": None, "stay": None, "ref": ANY}}
     assert play.sees("system", "booked") == {"hotel"}
     play.user(SAY_STAY)
     assert play.sees("system", "booked") == set()
     play.system("booking-book-ref")
-    assert (play.booked, play.sees("system", "booked")) == ({"hotel": ACORN | STAY}, {"hotel"})
+    assert (play.booked, play.sees("system", "booked")) == ({"hotel": ACORN | STAY | {"ref": ANY}}, {"hotel"})
 
 
 def test_the_service_refuses_the_first_details_and_shows_it():

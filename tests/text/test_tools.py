@@ -57,7 +57,12 @@ def test_the_goals_first_choice_is_refused_and_the_final_one_booked(batch):
     assert batch.dialog(0).ledger() == {}
     receipt = tools.book("hotel", name="Acorn Guest House", day="Mon", people="two", stay=1)
     assert receipt["booked"] and len(receipt["ref"]) == 8
-    assert batch.dialog(0).ledger()["hotel"][1] == {"day": "monday", "people": "2", "stay": "1"}
+    assert batch.dialog(0).ledger()["hotel"][1] == {
+        "day": "monday",
+        "people": "2",
+        "stay": "1",
+        "ref": receipt["ref"],
+    }
 
 
 def test_a_row_from_search_can_be_booked_and_a_later_booking_replaces_it(batch):
@@ -81,13 +86,13 @@ def test_a_taxi_comes_with_its_car_and_phone(batch):
         ("search", "taxi", {}, "unknown domain to search"),
         ("search", "hotel", {"aera": "north"}, "did you mean 'area'"),
         ("search", "hotel", {"area": ["north"]}, "text or a number"),
-        ("search", "train", {"leave": "soonest"}, "must be a time"),
+        ("search", "train", {"leave": "soonest"}, "not a time"),
         ("book", "attraction", {"name": "kambar"}, "unknown domain to book"),
         ("book", "hotel", {"name": "the ritz", "day": "monday", "people": 2, "stay": 1}, "no row has"),
         ("book", "hotel", {"name": "avalon", "day": "monday"}, "also needs people, stay"),
-        ("book", "hotel", {"name": "avalon", "day": "soon", "people": 2, "stay": 1}, "a weekday"),
-        ("book", "hotel", {"name": "avalon", "day": "monday", "people": -2, "stay": 1}, "from 1"),
-        ("book", "hotel", {"name": "avalon", "day": "monday", "people": 2, "stay": 0}, "from 1"),
+        ("book", "hotel", {"name": "avalon", "day": "soon", "people": 2, "stay": 1}, "day of the week"),
+        ("book", "hotel", {"name": "avalon", "day": "monday", "people": -2, "stay": 1}, "whole number"),
+        ("book", "hotel", {"name": "avalon", "day": "monday", "people": 2, "stay": 0}, "can want"),
     ],
 )
 def test_bad_arguments_name_the_cause_and_book_nothing(batch, call, domain, arguments, cause):
