@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 
 import pytest
 from click.testing import CliRunner
@@ -63,6 +64,20 @@ def test_what_a_policy_prints_stays_out_of_the_json(monkeypatch):
     assert (json.loads(result.stdout)["overall"]["dialogs"], result.stderr) == (1, "thinking\n")
 
 
+def worried_system():
+    for _ in range(2):
+        warnings.warn("mind\nthe \x1b[2Jgap", stacklevel=1)
+    return chatty_system()
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_warning_is_one_line_and_said_once(monkeypatch):
+    monkeypatch.setattr(json, "worried_system", worried_system, raising=False)
+    shown = warnings.showwarning
+    result = run("evaluate", "--system", "json:worried_system", "--dialogs", 1)
+    assert result.stderr == "Warning: mind the \\x1b[2Jgap\nthinking\n" and warnings.showwarning is shown
+
+
 def test_intervals_cover_the_truth_about_95_times_in_100():
     def overall(seed, dialogs):
         arguments = (
@@ -93,6 +108,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
             ["demo", "--goals", "benchmark", "--dialog", 1001],
             "--dialog must be a whole number from 1 to 1000",
         ),
+        (["data", "mine", "--corpus", "no\x1b[2J\nwhere"], r"no\x1b[2J\nwhere"),
         (["demo", "--seed", -1], "seed must be"),
     ],
 )

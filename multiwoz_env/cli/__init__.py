@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import click
 
+from multiwoz_env.cli.output import warnings_as_lines
 from multiwoz_env.errors import InputError
 from multiwoz_env.plugins import load_optional
+from multiwoz_env.records.rendering import printable
 from multiwoz_env.versions import PACKAGE_VERSION
 
 
@@ -33,11 +35,12 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings_as_lines():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None  # it may quote a file
 
 
 _SETTINGS = {"show_default": True, "help_option_names": ["-h", "--help"], "max_content_width": 110}

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from multiwoz_env.cli.output import echo, echo_notes, printable_errors
+from multiwoz_env.cli.output import echo, echo_notes
 from multiwoz_env.engine.options import TRACKS
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.evaluation.leaderboard import play_leaderboard
@@ -62,7 +62,6 @@ def _report_verdict(path: Path, verdict: Verdict) -> None:
     "folders are loaded only if you name them too.",
 )
 @click.pass_context
-@printable_errors()
 def leaderboard_command(
     context: click.Context,
     added_systems: tuple[str, ...],

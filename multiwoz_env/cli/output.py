@@ -1,11 +1,12 @@
 """Printing what came from a file, so that none of it acts on the terminal."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import click
 
-from multiwoz_env.errors import InputError
 from multiwoz_env.records.rendering import printable
 
 
@@ -19,9 +20,9 @@ def echo_notes(notes: Iterable[str], err: bool = False) -> None:
 
 
 @contextmanager
-def printable_errors() -> Iterator[None]:
-    """An error may quote the file."""
-    try:
+def warnings_as_lines() -> Iterator[None]:
+    """Each warning once, without the place in the source that raised it."""
+    say_once = cache(lambda text: echo(f"Warning: {' '.join(text.split())}", err=True))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say_once(str(message))
         yield
-    except InputError as error:
-        raise InputError(printable(str(error))) from None

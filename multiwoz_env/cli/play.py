@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from multiwoz_env.cli.output import echo, echo_notes, printable_errors
+from multiwoz_env.cli.output import echo, echo_notes
 from multiwoz_env.engine.options import TRACKS, check_count, default_user
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.scores import dialog_scores
@@ -45,7 +45,6 @@ def _players(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--goals", default="generated", help="'generated', 'benchmark', a file of goals or a corpus.")
 @click.option("--dialog", default=1, type=click.IntRange(1), help="Which goal to play, counting from 1.")
 @click.option("--seed", type=int, help="Play the same dialog again.")
-@printable_errors()
 def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | None, **options: Any) -> None:
     """Show one dialog: its goal, turns, rewards and verdict."""
     user = user or default_user(options["track"])
@@ -73,7 +72,6 @@ def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | No
     help="With --text, the written ones, or those mined from a split of the corpus.  [default: written]",
 )
 @_as_json
-@printable_errors()
 def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
     """Play a user against a system, and print their scores with 95% intervals.
 
@@ -92,7 +90,6 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
 @click.argument("file", type=Path)
 @_database
 @_as_json
-@printable_errors()
 def score_command(file: Path, database: Path | None, as_json: bool) -> None:
     """Score the transcripts in FILE (JSON Lines or a JSON array); with --json, one line for each."""
     records = read_records(file)

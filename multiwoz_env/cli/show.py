@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from multiwoz_env.cli.output import echo, echo_notes, printable_errors
+from multiwoz_env.cli.output import echo, echo_notes
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.errors import InputError, located
@@ -77,7 +77,6 @@ def _result_text(file: Path, place: str, stored: Any) -> str:
 @click.option("--database", type=Path, help="The folder of *_db.json files that the dialogs were played on.")
 @click.option("--out", type=click.Path(file_okay=False), help="Write a leaderboard's pages into this folder.")
 @click.option("--force", is_flag=True, help="With --out, replace the pages or the run that are there.")
-@printable_errors()
 def show_command(
     file: Path, failed: bool, dialog: int | None, database: Path | None, out: str | None, force: bool
 ) -> None:
