@@ -26,7 +26,7 @@ from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.evaluation.inputs import input_files
-from multiwoz_env.evaluation.results import RESULT_FORMAT
+from multiwoz_env.evaluation.results import RESULT_FORMAT, TRACK_OPTIONS
 from multiwoz_env.files import PathLike, check_output, record_writer
 from multiwoz_env.records.transcripts import transcripts
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
@@ -89,7 +89,7 @@ class Trial:
 
     def description(self) -> dict[str, Any]:
         """What a result must record to be played again."""
-        rules = ("track", "gated", "max_turns", "mishear", "max_heard_acts", "references", "linked_goals")
+        rules = ("track", "gated", *TRACK_OPTIONS)
         return {
             "format": RESULT_FORMAT,
             "package_version": PACKAGE_VERSION,

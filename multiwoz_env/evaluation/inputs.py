@@ -3,11 +3,22 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.engine.policies import _parse_mix
+from multiwoz_env.errors import InputError
+
+
+def mixed_users(spec: Any) -> list[Any]:
+    """The members that `load_policy` would load for a mix, without loading them. Else empty."""
+    if isinstance(spec, str) and {",", "="} & set(spec) and not os.path.isdir(spec):
+        with suppress(InputError):
+            spec = _parse_mix(spec)
+    return list(spec) if isinstance(spec, list | tuple | Mapping) else []
 
 
 def input_files(goals: Any = None, *others: Any) -> Iterator[Path]:
@@ -15,7 +26,7 @@ def input_files(goals: Any = None, *others: Any) -> Iterator[Path]:
 
     The package's data and all imported code count too. Some of the paths do not exist.
     """
-    for given in (goals, *others):
+    for given in (goals, *others, *(member for other in others for member in mixed_users(other))):
         if isinstance(given, str | os.PathLike):
             yield Path(given)
             yield from Path(given).glob("*")

@@ -15,7 +15,7 @@ from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.leaderboard import Leaderboard
 from multiwoz_env.evaluation.leaderboard.folder import check_folder, leaderboard_paths, stored_run
-from multiwoz_env.evaluation.leaderboard.ranking import SIGNIFICANCE
+from multiwoz_env.evaluation.leaderboard.ranking import HELDOUT, SIGNIFICANCE
 from multiwoz_env.evaluation.results import ranked_by
 from multiwoz_env.evaluation.tables import figure, interval, with_interval
 from multiwoz_env.files import PathLike, read_bytes, replacing
@@ -43,7 +43,8 @@ def _label(score: str) -> str:
 
 def _columns(result: dict[str, Any], rows: list[dict[str, Any]]) -> list[str]:
     """The scores that rank, then the others that these standings have."""
-    stored = (name for row in rows for name in row["scores"]["intervals"] if name not in _DETAILS)
+    hidden = (*_DETAILS, *(f"{name}_per_turn" for name in ranked_by(result)))
+    stored = (name for row in rows for name in row["scores"]["intervals"] if name not in hidden)
     return list(dict.fromkeys([*ranked_by(result), *stored]))
 
 
@@ -52,7 +53,9 @@ def _causes(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def _order(result: dict[str, Any]) -> str:
-    return ", then ".join(map(_label, ranked_by(result)))
+    return ", then ".join(map(_label, ranked_by(result))).replace(
+        "system acts", "fewest system acts a dialog"
+    )
 
 
 def _ranking_rule(result: dict[str, Any], escape: Escape) -> str:
@@ -82,30 +85,66 @@ def _rules(track: dict[str, Any]) -> str:
     mishear, heard = track["mishear"], track["max_heard_acts"]
     parts = [f"{mishear:.0%} of the user's values are misheard" if mishear else "Nothing is misheard"]
     parts += [f"a listener takes in {heard} acts a turn"] if heard else []
+    parts += ["a goal's domains are linked"] if track.get("linked_goals") else []
+    parts += ["the user may refer to another domain's values"] if track.get("references") else []
     return "; ".join([*parts, f"a dialog has at most {track['max_turns']} turns."])
 
 
-def _grid(track: dict[str, Any]) -> list[tuple[str, list[dict[str, Any]]]]:
-    """Each system with its pairs, both sides in order of rank."""
+def _users(track: dict[str, Any]) -> list[str]:
+    """Those that systems are ranked over come first; the others are in order of rank."""
+    counted, users = track["systems"]["ranked_over"], [row["name"] for row in track["users"]["standings"]]
+    return sorted(users, key=lambda user: counted.index(user) if user in counted else len(counted))
+
+
+def _grid(track: dict[str, Any]) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    """Each system's standing, with its pairs."""
     pairs = {(pair["user"], pair["system"]): pair for pair in track["pairs"]}
-    systems, users = ([row["name"] for row in track[side]["standings"]] for side in _SIDES)
-    return [(system, [pairs[user, system] for user in users]) for system in systems]
+    users = _users(track)
+    return [(row, [pairs[user, row["name"]] for user in users]) for row in track["systems"]["standings"]]
 
 
-def _standings(result: dict[str, Any], track: dict[str, Any], side: str, style: str, escape: Escape) -> str:
-    columns = _columns(result, track[side]["standings"])
-    lines = [
-        [
-            f"{row['rank']}{' ~' * _lead_in_doubt(row)}",
-            escape(row["name"]),
-            with_interval(row["scores"], columns[0]),
-            *(_figure(row["scores"], name) for name in columns[1:]),
-        ]
-        for row in track[side]["standings"]
-    ]
-    table = _table(lines, ["rank", side[:-1], *(escape(_label(name)) for name in columns)], style, left=2)
-    partners = ", ".join(map(escape, track[side]["ranked_over"]))
-    return f"{side.capitalize()}, pooled over the {_SIDES[side]} {partners}:\n\n{table}"
+def _groups(track: dict[str, Any], side: str) -> dict[str, list[dict[str, Any]]]:
+    """The standings of a side that are ranked together, by their title."""
+    groups = defaultdict(list)
+    for row in track[side]["standings"]:
+        groups[f"Private {side}" if row.get("private") else side.capitalize()].append(row)
+    return groups
+
+
+def _heldout(track: dict[str, Any], side: str) -> dict[str, dict[str, Any]]:
+    """Each system's scores with the held-out user alone, if it played."""
+    pairs = track["pairs"] if side == "systems" else []
+    return {pair["system"]: pair["overall"] for pair in pairs if pair["user"] == HELDOUT}
+
+
+def _shortfall(track: dict[str, Any], side: str) -> str:
+    missing = ", ".join(track[side].get("missing", ()))
+    return (
+        missing
+        and f"Incomplete panel: {missing} did not play. These scores do not compare with a full run's."
+    )
+
+
+def _standings(result: dict[str, Any], track: dict[str, Any], style: str, escape: Escape) -> Iterator[str]:
+    for side, others in _SIDES.items():
+        first, *rest = _columns(result, track[side]["standings"])
+        heldout, partners = _heldout(track, side), ", ".join(track[side]["ranked_over"])
+        headers = ["rank", side[:-1], _label(first), *[f"with {HELDOUT}"] * bool(heldout), *map(_label, rest)]
+        for title, rows in _groups(track, side).items():
+            lines = [
+                [
+                    f"{row['rank']}{' ~' * _lead_in_doubt(row)}",
+                    escape(row["name"]),
+                    with_interval(row["scores"], first),
+                    *([_figure(heldout[row["name"]], first)] if heldout else []),
+                    *(_figure(row["scores"], name) for name in rest),
+                ]
+                for row in rows
+            ]
+            yield escape(f"{title}, pooled over the {others} {partners}:")
+            if shortfall := _shortfall(track, side):
+                yield escape(shortfall)
+            yield _table(lines, list(map(escape, headers)), style, left=2)
 
 
 def _table(lines: list[list[str]], headers: list[str], style: str, left: int) -> str:
@@ -118,7 +157,7 @@ def terminal_tables(result: dict[str, Any]) -> str:
     for track in result["tracks"]:
         if track["pairs"]:
             blocks.append(f"== {track['track']} == {_rules(track)}")
-            blocks += [_standings(result, track, side, "simple", str) for side in _SIDES]
+            blocks += _standings(result, track, "simple", str)
     return "\n\n".join(blocks)
 
 
@@ -137,13 +176,17 @@ def left_out(result: dict[str, Any]) -> list[str]:
 def _markdown_track(result: dict[str, Any], track: dict[str, Any]) -> Iterator[str]:
     yield f"## {_markdown_text(track['track'])}\n\n{_rules(track)}"
     if track["pairs"]:
-        yield from (_standings(result, track, side, "pipe", _markdown_text) for side in _SIDES)
-        users = [_markdown_text(row["name"]) for row in track["users"]["standings"]]
+        yield from _standings(result, track, "pipe", _markdown_text)
+        score = ranked_by(result)[0]
+        users = list(map(_markdown_text, _users(track)))
         lines = [
-            [_markdown_text(system), *(_figure(pair["overall"], "strict_success") for pair in pairs)]
-            for system, pairs in _grid(track)
+            [
+                _markdown_text(row["name"]) + " (private)" * row.get("private", False),
+                *(_figure(pair["overall"], score) for pair in pairs),
+            ]
+            for row, pairs in _grid(track)
         ]
-        yield "Strict success of each system (row) with each user (column):"
+        yield f"Each system's (row) {_markdown_text(_label(score))} with each user (column):"
         yield _table(lines, ["system", *users], "pipe", left=1)
     if track["errors"]:
         lines = [
@@ -183,6 +226,11 @@ def html_page(board: Leaderboard) -> str:
         _setting,
         _rules,
         _grid,
+        _users,
+        _groups,
+        _shortfall,
+        _heldout,
+        ranked_by,
     )
     return environment.get_template("leaderboard.html.j2").render(
         {helper.__name__.lstrip("_"): helper for helper in helpers},

@@ -1,10 +1,10 @@
 """The stored results of `evaluate` and `leaderboard`: typed descriptions, and checking a file against them.
 
-They name only what every release has written. A result keeps its other scores and causes of failure.
+They require only what every release has written. A result keeps its other scores and causes of failure.
 """
 
 from itertools import product
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
@@ -12,7 +12,8 @@ from multiwoz_env.errors import InputError
 from multiwoz_env.schemas import checked
 
 RESULT_FORMAT = 0
-LEADERBOARD_FORMAT = 0
+LEADERBOARD_FORMAT = 1
+TRACK_OPTIONS = ("max_turns", "mishear", "max_heard_acts", "references", "linked_goals")
 _FIRST_RANKING = ("strict_success", "inform_f1", "turns")  # of leaderboards that do not name theirs
 
 _Count = Annotated[int, Meta(ge=0, le=1 << 62)]
@@ -28,7 +29,7 @@ class _Setting(_Header):
     rules_version: _Count
     suite_version: _Count
     goals: str
-    goals_digest: str | None
+    goals_digest: NotRequired[str | None]
     database: str
     seed: int
 
@@ -38,6 +39,8 @@ class _Rules(TypedDict):
     max_turns: _Count
     mishear: _Fraction
     max_heard_acts: _Count | None
+    references: NotRequired[bool]
+    linked_goals: NotRequired[bool]
 
 
 class _Scores(TypedDict):
@@ -56,6 +59,8 @@ class _Pair(TypedDict):
 
 class _Evaluation(_Setting, _Rules, _Pair):
     by_domains: dict[str, _Scores]
+    by_user: NotRequired[dict[str, _Scores]]
+    private: NotRequired[bool]
 
 
 class _Mined(TypedDict):
@@ -82,6 +87,7 @@ class _Lead(TypedDict):
 
 class _Standing(TypedDict):
     name: str
+    private: NotRequired[bool]
     rank: _Count
     scores: _Scores
     failures: dict[str, _Count]
@@ -90,6 +96,7 @@ class _Standing(TypedDict):
 
 class _Side(TypedDict):
     ranked_over: list[str]
+    missing: NotRequired[list[str]]
     standings: list[_Standing]
 
 
@@ -100,6 +107,7 @@ class _Error(TypedDict):
 
 
 class _Track(_Rules):
+    goals_digest: NotRequired[str | None]
     systems: _Side
     users: _Side
     pairs: list[_Pair]
@@ -120,6 +128,11 @@ def ranked_by(result: dict[str, Any]) -> list[str]:
     return result.get("ranked_by", list(_FIRST_RANKING))
 
 
+def goals_digest(result: dict[str, Any], track: dict[str, Any]) -> str | None:
+    """A leaderboard of format 0 has one for all its tracks."""
+    return track.get("goals_digest", result.get("goals_digest"))
+
+
 def _check_scores(scores: dict[str, Any], *required: str) -> None:
     for name in (*scores["intervals"], *required):
         if name not in scores or (scores[name] is not None and not scores["intervals"].get(name)):
@@ -134,9 +147,10 @@ def _check_track(track: dict[str, Any], ranking: list[str]) -> None:
         pairs != sorted(product(users, systems)) or bool(users) != bool(systems)
     ):
         raise InputError(f"the pairs of the track {track['track']!r} are not those of its standings")
-    rows = track["users"]["standings"] + track["systems"]["standings"]
-    for scores in [pair["overall"] for pair in track["pairs"]] + [row["scores"] for row in rows]:
-        _check_scores(scores, "strict_success", *ranking)
+    for pair in track["pairs"]:
+        _check_scores(pair["overall"], "strict_success", *ranking[:2])  # those of the heat map
+    for row in track["users"]["standings"] + track["systems"]["standings"]:
+        _check_scores(row["scores"], "strict_success", *ranking)
 
 
 def checked_result(value: Any) -> dict[str, Any]:
@@ -155,6 +169,6 @@ def checked_result(value: Any) -> dict[str, Any]:
     checked(value, _Evaluation, "a result of `leaderboard` or `evaluate --json`")
     if "text_version" in value:
         checked(value, _Text, "a result of `evaluate --text --json`")
-    for scores in (value["overall"], *value["by_domains"].values()):
+    for scores in (value["overall"], *value["by_domains"].values(), *value.get("by_user", {}).values()):
         _check_scores(scores, *value["overall"]["intervals"])
     return value

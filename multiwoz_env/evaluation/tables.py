@@ -6,9 +6,8 @@ from tabulate import tabulate
 
 from multiwoz_env.engine.options import TRACKS, Options
 from multiwoz_env.engine.world import EMBEDDED
+from multiwoz_env.evaluation.results import TRACK_OPTIONS
 from multiwoz_env.evaluation.text import DSTC8_FORMATS, dstc8_cells
-
-TRACK_OPTIONS = ("max_turns", "mishear", "max_heard_acts")
 
 
 def scale_of(name: str, digits: int = 2) -> tuple[int, int, str]:
@@ -29,7 +28,7 @@ def interval(scores: dict[str, Any], name: str) -> str:
 
 
 def with_interval(scores: dict[str, Any], name: str) -> str:
-    return "-" if scores[name] is None else f"{figure(scores, name)} ({interval(scores, name)})"
+    return "-" if scores.get(name) is None else f"{figure(scores, name)} ({interval(scores, name)})"
 
 
 def score_table(report: dict[str, Any]) -> str:
@@ -53,7 +52,9 @@ def _heading(report: dict[str, Any]) -> str:
     )
     preset = Options(**TRACKS.get(report["track"], {}))
     heading += "".join(
-        f", {name} {{{name}}}" for name in ("gated", *TRACK_OPTIONS) if report[name] != getattr(preset, name)
+        f", {name} {{{name}}}"
+        for name in ("gated", *TRACK_OPTIONS)
+        if name in report and report[name] != getattr(preset, name)
     )
     heading += ", database {database}" * (report["database"] != EMBEDDED)
     heading += ", private observations" * bool(report.get("private"))

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from multiwoz_env.corpus.dialogs import SPLITS
 from multiwoz_env.engine.options import Options, default_user
-from multiwoz_env.engine.policies import Speakers, gating_of, load_policy, name_of
+from multiwoz_env.engine.policies import Speakers, gating_of, is_private, load_policy, name_of
 from multiwoz_env.engine.scores import column
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial, summary
@@ -149,4 +149,6 @@ def evaluate_text(
         "mined_templates": mined and {"count": mined.count(), "digest": mined.digest()},
         "nlu": nlu and name_of(nlu),
     }
-    return {"user": name_of(user), "system": name_of(system)} | trial.description() | text | report
+    private = isinstance(player, Pipeline) and is_private(player.policy)
+    names = {"user": name_of(user), "system": name_of(system), "private": private}
+    return names | trial.description() | text | report

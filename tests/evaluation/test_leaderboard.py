@@ -1,6 +1,7 @@
 import copy
 import html
 import json
+import re
 import sys
 from html.parser import HTMLParser
 
@@ -16,13 +17,14 @@ from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.suites import BENCHMARK_FILE
 from multiwoz_env.evaluation.leaderboard import Leaderboard, play_leaderboard
 from multiwoz_env.evaluation.leaderboard import entries as leaderboard_entries
-from multiwoz_env.evaluation.leaderboard.ranking import RANKED_BY
+from multiwoz_env.evaluation.leaderboard.ranking import PANELS, RANKED_BY
 from multiwoz_env.evaluation.leaderboard.verify import verify_result
-from multiwoz_env.evaluation.pages import html_page, markdown_page
+from multiwoz_env.evaluation.pages import html_page, markdown_page, terminal_tables
 
 MARKUP = "<script>alert(1)</script> | `x` *y* _z_ [a](http://b) www.c &amp; \\"
 ENTRIES = f"""
 import numpy as np
+from multiwoz_env.ontology import ACTS
 
 print("imported")
 loads = []
@@ -58,6 +60,22 @@ def markup():
 def tires():
     calls = iter(range(25))
     return lambda observations: np.zeros((len(observations), 172)) * next(calls)
+
+class Team:
+    private, agent = True, None
+    def act(self, observations, rows, first):
+        (agent,) = observations
+        assert self.agent in (None, agent), "one copy played two agents"
+        self.agent = agent
+        return {{agent: np.ones((len(rows), len(ACTS[agent])))}}
+
+class BrokenTeam(Team):
+    def act(self, observations, rows, first):
+        return 1 / 0
+
+class UncopyableTeam(Team):
+    def __init__(self):
+        self.calls = (call for call in range(3))
 
 class Talker:
     def reset(self, goal=None):
@@ -121,19 +139,59 @@ def test_by_default_every_registered_policy_plays_every_track(monkeypatch):
 @pytest.mark.parametrize("name", TRACKS)
 def test_each_pair_scores_as_evaluate_does(name):
     _, track = play(["agenda", "random"], ["rule", "mine:ungated"], name)
-    assert [pair["gated"] for pair in track["pairs"]] == [True, False, True, False]
+    assert [pair["gated"] for pair in track["pairs"]] == [name != "trip", False] * 2
     for pair in track["pairs"]:
         alone = evaluate(pair["user"], pair["system"], dialogs=20, track=name)
         assert (pair["overall"], pair["failures"]) == (alone["overall"], alone["failures"])
+    for key in ("goals_digest", "references", "linked_goals"):
+        assert track[key] == alone[key]
 
 
-def test_the_random_user_and_own_entries_move_no_score():
+def test_users_outside_the_panel_move_no_score():
     _, alone = play(["agenda"], ["say-everything", "rule"])
-    _, among = play(["random", "agenda", "mine:quitter"], ["say-everything", "rule"])
+    _, among = play(["random", "population", "agenda", "mine:quitter"], ["say-everything", "rule"])
     assert among["systems"] == alone["systems"]
     assert names(among, "systems") == ["rule", "say-everything"]
     assert (among["systems"]["ranked_over"], among["users"]["ranked_over"]) == (["agenda"], ["rule"])
-    assert names(among, "users")[0] == "agenda"
+    assert set(names(among, "users")[:2]) == {"agenda", "population"}
+
+
+def test_a_system_scores_its_mean_over_the_panel_and_heldout_is_shown_alone():
+    board, track = play([*PANELS["user"], "random"], ["rule-plain"], "hard")
+    scores = {pair["user"]: pair["overall"]["strict_f1"] for pair in track["pairs"]}
+    pooled = track["systems"]["standings"][0]["scores"]["strict_f1"]
+    assert pooled == pytest.approx(sum(scores[user] for user in PANELS["user"]) / 8)
+    assert track["systems"]["missing"] == [] and abs(pooled - scores["heldout"]) > 0.01
+    for text in views(board):
+        assert re.search(rf"(?s)with heldout.*?{pooled:.3f} \S+[\s|]+{scores['heldout']:.3f}", text)
+
+
+def views(board):
+    return terminal_tables(board.result), markdown_page(board.result), Page(html_page(board)).text
+
+
+def test_every_view_says_which_of_a_panel_did_not_play(monkeypatch):
+    load = leaderboard_entries.load_policy
+    monkeypatch.setattr(leaderboard_entries, "load_policy", lambda _, *rest: load("random", *rest))
+    for text in views(play(PANELS["user"], PANELS["system"], dialogs=2)[0]):
+        assert "Incomplete" not in text
+    for text in views(play(PANELS["user"][:-2], ["rule"], dialogs=2)[0]):
+        assert re.findall("Incomplete panel: (.*) did not play", text) == ["careless, heldout", "mappo"]
+
+
+def test_private_systems_are_marked_and_ranked_apart():
+    board, track = play(["agenda", "terse"], ["mine:Team", "random", "rule"], "trip")
+    rows = track["systems"]["standings"]
+    assert [(row["name"], row["private"], row["rank"], len(row["leads"])) for row in rows] == [
+        ("rule", False, 1, 1),
+        ("random", False, 2, 0),
+        ("mine:Team", True, 1, 0),
+    ]
+    alone = evaluate("agenda", "mine:Team", dialogs=20, track="trip")
+    assert track["pairs"][0]["overall"] == alone["overall"]
+    assert all("turns" in sample for sample in board.samples["trip"])
+    for text in views(board):
+        assert text.index("random") < text.index("Private systems") < text.index("mine:Team")
 
 
 def test_a_policy_is_loaded_once_a_track():
@@ -149,6 +207,9 @@ def test_a_policy_is_loaded_once_a_track():
         ("system", "mine:exits", "SystemExit"),
         ("system", "mine:misshapen", "must have shape"),
         ("user", "mine:misshapen", "must have shape"),
+        ("system", "mine:BrokenTeam", "ZeroDivisionError"),
+        ("system", "mine:UncopyableTeam", "generator"),
+        ("user", "terse=0,mine:raises=1", "ZeroDivisionError"),
         ("system", "mine:absent", "cannot load"),
         ("system", "rul", "did you mean 'rule'"),
         ("user", "mine:Stammerer", "unknown hotel slot"),
@@ -195,7 +256,10 @@ def test_the_command_writes_three_files_and_keeps_its_json_clean(tmp_path):
     folder = tmp_path / "my résultats"
     assert outcome.exit_code == 0
     assert json.loads(outcome.stdout) == json.loads((folder / "leaderboard.json").read_text())
-    assert "The system mine:raises is left out of standard, noisy, hard: ZeroDivisionError" in outcome.stderr
+    assert (
+        "The system mine:raises is left out of standard, noisy, hard, trip: ZeroDivisionError"
+        in outcome.stderr
+    )
     for page in ("leaderboard.md", "leaderboard.html"):
         assert "mine:silent" in (folder / page).read_text(encoding="utf-8")
 
@@ -271,7 +335,7 @@ def results():
 def test_both_kinds_of_result_verify(goals, tmp_path):
     run("leaderboard", "mine:raises", *SMALL, "--goals", goals, "--seed", 4)
     outcome = run("leaderboard", "--verify", "leaderboard/leaderboard.json")
-    assert outcome.exit_code == 0 and "240 dialogs" in outcome.stdout
+    assert outcome.exit_code == 0 and "320 dialogs" in outcome.stdout
     assert '"mine:raises" had failed' in outcome.stdout
 
     printed = run(
@@ -280,6 +344,45 @@ def test_both_kinds_of_result_verify(goals, tmp_path):
     (tmp_path / "one.json").write_text(printed.replace("\n", "\r\n"), encoding="utf-16")  # as PowerShell's >
     outcome = run("leaderboard", "--verify", "one.json")
     assert outcome.exit_code == 0 and "max_turns is 5, where the standard track has" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"track": "trip"},
+        {"track": "trip", "references": False},
+        {"linked_goals": True, "references": True},
+        {"user": "terse=3, chatty=1"},
+        {"user": {"terse": 0.5, "heldout": 2}},
+        {"user": {"terse": 1}},
+        {"user": ["terse"]},
+        {"user": ["terse", "terse", "fickle"]},
+    ],
+    ids=str,
+)
+def test_trips_and_mixes_verify(arguments, tmp_path):
+    result = evaluate(dialogs=20, **arguments)
+    verdict = verify_result(saved(result, tmp_path / "r.json"))
+    assert verdict.mismatches == [] and bool(verdict.notes) == ("references" in arguments)
+    for user in result.get("by_user", ()):
+        assert not is_verified(changed(result, ("by_user", user, "turns"), 1.5), tmp_path / "r.json")
+
+
+def test_each_track_has_its_own_goals(tmp_path):
+    result = play_leaderboard(["agenda"], ["rule"], ["hard", "trip"], dialogs=3).result
+    forged = changed(result, ("tracks", 1, "goals_digest"), result["tracks"][0]["goals_digest"])
+    with pytest.raises(InputError, match="other goals"):
+        verify_result(saved(forged, tmp_path / "r.json"))
+
+
+@pytest.mark.parametrize("command", [["leaderboard", "--system", "rule"], ["evaluate"]])
+def test_verifying_a_mix_imports_only_the_members_that_are_named(command, tmp_path):
+    printed = run(*command, "--user", "terse=1,mine:quitter=2", "--dialogs", 9, "--json").stdout
+    (tmp_path / "r.json").write_text(printed)
+    del sys.modules["mine"]
+    outcome = run("leaderboard", "--verify", "r.json", "--user", "terse")
+    assert outcome.exit_code == 1 and '--user "mine:quitter"' in outcome.stderr and "mine" not in sys.modules
+    assert run("leaderboard", "--verify", "r.json", "--user", "mine:quitter").exit_code == 0
 
 
 def places(value, path=()):
@@ -331,7 +434,7 @@ def test_a_mangled_result_is_refused_without_a_crash(results, tmp_path_factory, 
     new = data.draw(
         st.sampled_from([..., None, True, -1, 10**400, float("nan"), "", "x:y", "\0", [], [1], {}])
     )
-    harmless = path == ("package_version",) or (path, new) == (("ranked_by",), ...) or old == new
+    harmless = path == ("package_version",) or old == new
     verified = is_verified(changed(result, path, new), tmp_path_factory.getbasetemp() / "mangled.json")
     assert harmless or not verified
 

@@ -32,6 +32,7 @@ INPUTS = {
     "--database=db": "db/police_db.json",
     "--system=checkpoint": "checkpoint/checkpoint.json",
     "--user=checkpoint": "checkpoint/weights-770e04657bee.safetensors",
+    "--user=terse=1,checkpoint=2": "checkpoint/checkpoint.json",
     "--system=own_system:make": "own_system.py",
 }
 
@@ -84,6 +85,12 @@ def test_saving_refuses_an_input_under_any_name(command, option, path, inputs):
     Path("here").symlink_to(".")
     for name in (path, f"absent/../here/{path}", *LINKS):
         assert_refused("would replace the input", *command.split(), option, "--dialogs=1", "--save", name)
+
+
+@pytest.mark.parametrize("mix", [["terse", Path("checkpoint")], {"terse": 1, "checkpoint": 2}], ids=str)
+def test_saving_refuses_the_files_of_a_member_of_a_mix(mix, inputs):
+    with pytest.raises(InputError, match="would replace the input"):
+        evaluate(mix, dialogs=1, save="checkpoint/checkpoint.json")
 
 
 def test_saving_refuses_the_files_of_an_nlu():

@@ -204,7 +204,8 @@ def stored_files():
         "rules_version": 0,
         "verdict": {"failure": "x"},
     }
-    return [evaluation | text, read_json(SAMPLES / "leaderboard.json"), transcript]
+    mix = {"by_user": {"terse": evaluation["by_domains"]["2"]}, "private": True, "system_rules_version": 1}
+    return [evaluation | text | mix, read_json(SAMPLES / "leaderboard.json"), transcript]
 
 
 @pytest.mark.parametrize("stored", stored_files(), ids=["evaluation", "leaderboard", "transcript"])

@@ -16,18 +16,17 @@ from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.evaluation.leaderboard.entries import Entries
 from multiwoz_env.evaluation.leaderboard.folder import check_folder, leaderboard_paths, run_of
-from multiwoz_env.evaluation.leaderboard.ranking import RANKED_BY, standings
+from multiwoz_env.evaluation.leaderboard.ranking import PANELS, RANKED_BY, panel, standings
 from multiwoz_env.evaluation.leaderboard.samples import sample_dialogs
-from multiwoz_env.evaluation.results import LEADERBOARD_FORMAT
+from multiwoz_env.evaluation.results import LEADERBOARD_FORMAT, TRACK_OPTIONS
 from multiwoz_env.files import PathLike
 
 MAX_ENTRIES = 100
 MAX_TRACK_DIALOGS = 5_000_000  # each keeps 88 bytes until its track is ranked
-CONTROLS = ("random", "say-everything")
-_TRACK_RULES = ("track", "max_turns", "mishear", "max_heard_acts")
+_OF_A_TRACK = ("track", "goals_digest", *TRACK_OPTIONS)
 
 Played = dict[tuple[str, str], np.ndarray]
-"""The core's counts of each user and system, with a line per goal."""
+"""The core's counts of each user and system, with a row per goal."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,6 @@ class Leaderboard:
     result: dict[str, Any]
     samples: dict[str, list[dict[str, Any]]]  # by track
     inputs: tuple[Any, ...] = ()  # the arguments of `input_files`
-
-
-def panel(names: Sequence[str], role: str) -> list[str]:
-    """The partners that the other side is ranked over.
-
-    The controls would reward coping with nonsense, and an entry of one's own would move everyone's score.
-    They count only where no other partner played.
-    """
-    serious = [name for name in names if name not in CONTROLS]
-    return [name for name in serious if name in policy_names(role)] or serious or list(names)
 
 
 def _names(what: str, given: Sequence[PathLike] | None, default: Sequence[str]) -> list[str]:
@@ -60,13 +49,22 @@ def _names(what: str, given: Sequence[PathLike] | None, default: Sequence[str]) 
 def _track_result(entries: Entries, played: Played) -> dict[str, Any]:
     users, systems = (entries.names[role] if played else [] for role in ("user", "system"))
     user_panel, system_panel = panel(users, "user"), panel(systems, "system")
+    system_rows = [
+        {"name": row["name"], "private": private} | row
+        for private in (False, True)
+        for row in standings(
+            {s: [played[u, s] for u in user_panel] for s in systems if entries.private[s] == private}
+        )
+    ]
     return {
         "systems": {
             "ranked_over": user_panel,
-            "standings": standings({s: [played[u, s] for u in user_panel] for s in systems}),
+            "missing": [name for name in PANELS["user"] if name not in users],
+            "standings": system_rows,
         },
         "users": {
             "ranked_over": system_panel,
+            "missing": [name for name in PANELS["system"] if name not in systems],
             "standings": standings({u: [played[u, s] for s in system_panel] for u in users}),
         },
         "pairs": [
@@ -124,7 +122,7 @@ def play_leaderboard(
             f"{len(pairs)} pairs of {trials[0].dialogs} dialogs are over the limit of "
             f"{MAX_TRACK_DIALOGS:,} dialogs a track"
         )
-    common = {k: v for k, v in trials[0].description().items() if k not in (*_TRACK_RULES, "gated")}
+    common = {k: v for k, v in trials[0].description().items() if k not in (*_OF_A_TRACK, "gated")}
     board = Leaderboard(
         {"kind": "leaderboard", **common, "format": LEADERBOARD_FORMAT}
         | {"dialogs": trials[0].dialogs, "ranked_by": list(RANKED_BY), "tracks": []},
@@ -132,7 +130,7 @@ def play_leaderboard(
         (goals, database, *names["user"], *names["system"]),
     )
     if meant_for is not None:
-        run = run_of(board.result, [trial.options.track for trial in trials], names)
+        run = run_of(board.result, [trial.description() for trial in trials], names)
         check_folder(leaderboard_paths(meant_for), run, board.inputs, force)
     for trial in trials:
         entries = Entries(names, trial)
@@ -141,7 +139,7 @@ def play_leaderboard(
         played = {
             pair: counts for pair, counts in outcomes.items() if counts is not None and entries.has(*pair)
         }
-        track = {rule: trial.description()[rule] for rule in _TRACK_RULES} | _track_result(entries, played)
+        track = {rule: trial.description()[rule] for rule in _OF_A_TRACK} | _track_result(entries, played)
         board.result["tracks"].append(track)
         if samples:
             board.samples[trial.options.track] = sample_dialogs(entries, played, _sampled_pairs(track))

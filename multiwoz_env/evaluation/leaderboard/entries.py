@@ -1,5 +1,6 @@
 """The entries of one track: loading each once, playing pairs of them, and telling whose fault an error is."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.engine.batch import Batch
-from multiwoz_env.engine.policies import Actor, Policy, Speakers, gating_of, load_policy
+from multiwoz_env.engine.policies import Actor, Mix, Policy, Speakers, gating_of, is_private, load_policy
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.ontology import ROLES
@@ -36,7 +37,12 @@ class _Watched:
         self._entries.last_used = self._entry
         return getattr(self._policy, name)
 
-    def __call__(self, observations: np.ndarray) -> Any:
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Watched":
+        """The copies of a private policy report to the same `Entries`."""
+        self._entries.last_used = self._entry
+        return _Watched(copy.deepcopy(self._policy, memo), self._entry, self._entries)
+
+    def __call__(self, observations: Any) -> Any:
         self._entries.last_used = self._entry
         return self._policy(observations)
 
@@ -56,6 +62,7 @@ class Entries:
         self.errors: list[dict[str, str]] = []
         self.last_used: Entry | None = None
         self.trials: dict[str, Trial] = {}  # by system, since each may choose its gating
+        self.private: dict[str, bool] = {}  # by system
         self._policies: dict[Entry, Policy] = {}
         for role in ROLES:
             for name in names[role]:
@@ -67,11 +74,17 @@ class Entries:
         if role == "system":
             options = dataclasses.replace(trial.options, **gating_of(policy, trial.options.track))  # type: ignore[arg-type]
             self.trials[name] = dataclasses.replace(trial, options=options)
+            self.private[name] = is_private(policy)
+        self._policies[role, name] = self._watched(policy, (role, name))
+
+    def _watched(self, policy: Any, entry: Entry) -> Any:
+        if isinstance(policy, Mix):
+            return dataclasses.replace(policy, members=tuple(self._watched(m, entry) for m in policy.members))
         if isinstance(policy, Speakers):
-            policy = Speakers(_Watched(policy.first, (role, name), self))
-        elif isinstance(policy, Actor):
-            policy = dataclasses.replace(policy, policy=_Watched(policy.policy, (role, name), self))
-        self._policies[role, name] = policy
+            return Speakers(_Watched(policy.first, entry, self))
+        if isinstance(policy, Actor):
+            return dataclasses.replace(policy, policy=_Watched(policy.policy, entry, self))
+        return policy
 
     @contextmanager
     def _blaming(self, suspect: Entry | None = None) -> Iterator[None]:
@@ -89,7 +102,7 @@ class Entries:
         return user in self.names["user"] and system in self.names["system"]
 
     def play(self, user: str, system: str) -> np.ndarray | None:
-        """The core's counts with a line per goal, or None if either entry is out."""
+        """The core's counts with a row per goal, or None if either entry is out."""
         if self.has(user, system):
             with self._blaming():
                 batches = self.trials[system].play(*self._pair(user, system))

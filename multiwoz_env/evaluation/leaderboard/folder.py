@@ -6,11 +6,11 @@ from typing import Any
 
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.inputs import input_files
-from multiwoz_env.evaluation.results import checked_result, is_leaderboard
+from multiwoz_env.evaluation.results import checked_result, goals_digest, is_leaderboard
 from multiwoz_env.files import PathLike, check_output, read_json
 from multiwoz_env.ontology import ROLES
 
-_SETTING = ("rules_version", "suite_version", "goals_digest", "database", "seed", "dialogs")
+_SETTING = ("rules_version", "suite_version", "database", "seed", "dialogs")
 _REMEDY = "Give another folder with --out, or replace it with --force"
 
 
@@ -18,20 +18,22 @@ def leaderboard_paths(folder: PathLike) -> list[Path]:
     return [Path(folder, f"leaderboard.{suffix}") for suffix in ("json", "md", "html")]
 
 
-def run_of(setting: Mapping[str, Any], tracks: Sequence[str], names: Mapping[str, Any]) -> dict[str, Any]:
+def run_of(setting: dict[str, Any], tracks: Sequence[Any], names: Mapping[str, Any]) -> dict[str, Any]:
     """What tells one run from another. It is known before anything is played."""
     entries = {f"{role}s": sorted(set(names[role])) for role in ROLES}
-    return {key: setting[key] for key in _SETTING} | {"tracks": sorted(tracks)} | entries
+    digests = {track["track"]: goals_digest(setting, track) for track in tracks}
+    goals = {"tracks": sorted(digests), "goals": digests}
+    return {key: setting[key] for key in _SETTING} | goals | entries
 
 
-def stored_run(result: Mapping[str, Any]) -> dict[str, Any]:
+def stored_run(result: dict[str, Any]) -> dict[str, Any]:
     tracks = result["tracks"]
     names = {
         role: [pair[role] for track in tracks for pair in track["pairs"]]
         + [error["name"] for track in tracks for error in track["errors"] if error["role"] == role]
         for role in ROLES
     }
-    return run_of(result, [track["track"] for track in tracks], names)
+    return run_of(result, tracks, names)
 
 
 def check_folder(paths: Sequence[Path], run: Mapping[str, Any], inputs: Sequence[Any], force: bool) -> None:

@@ -6,67 +6,63 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.engine.scores import column, dialog_scores, failure_counts, pooled_scores
+from multiwoz_env.engine.scores import Z_95, column, failure_counts, pooled_scores
 
+HELDOUT = "heldout"
+# Frozen: a change moves every score, and so needs a new LEADERBOARD_FORMAT.
+PANELS = {
+    "user": ("agenda", "terse", "chatty", "passive", "fickle", "impatient", "careless", HELDOUT),
+    "system": ("rule", "mappo"),
+}
+RANKED_BY = {"strict_f1": -1, "strict_success": -1, "system_acts": 1}  # the sign puts the best first
 SIGNIFICANCE = 0.05
-RANKED_BY = {"strict_success": -1, "inform_f1": -1, "turns": 1}  # each with the sign that puts the best first
-_RANDOM_SWAPS = 1999
+_SWAPS = 10_000
+_GOALS_AT_ONCE = 256
 
 
-def sign_flip_test(differences: np.ndarray) -> float:
-    """The exact two-sided p-value of paired whole-number differences, were each as likely to be negated.
-
-    On differences of -1, 0 and 1 this is McNemar's exact test.
-    """
-    sizes = np.abs(differences).astype(np.int64)
-    total = int(sizes.sum())
-    # The distribution of the positive differences' sum is a convolution, and so a product of spectra.
-    angles = -2j * np.pi * np.fft.rfftfreq(total + 1)
-    spectrum = np.ones(len(angles), complex)
-    for size, times in zip(*np.unique(sizes, return_counts=True), strict=True):
-        spectrum *= ((1 + np.exp(angles * size)) / 2) ** times
-    smaller_side = (total - abs(int(differences.sum()))) // 2
-    return float(np.clip(2 * np.fft.irfft(spectrum, total + 1)[: smaller_side + 1].sum(), 0, 1))
+def panel(names: Sequence[str], role: str) -> list[str]:
+    """The partners that the other side is ranked over. Others count only if none of the panel played."""
+    return [name for name in PANELS[role] if name in names] or list(names)
 
 
-def _f1_swap_test(first: np.ndarray, second: np.ndarray) -> float:
-    """The same test for F1, which is pooled and so no sum over goals: on a fixed sample of swaps."""
-    chance = np.random.RandomState(0)  # its stream is the same in every release of numpy
-    gaps = second - first
-    swapped = [chance.randint(0, 2, len(gaps)) @ gaps for _ in range(_RANDOM_SWAPS)]
-    moved = np.array([np.zeros(gaps.shape[1]), *swapped])
-    ours, theirs = (
-        np.array([scores["inform_f1"] or 0 for scores in dialog_scores(_without_causes(totals))])
-        for totals in (first.sum(axis=0) + moved, second.sum(axis=0) - moved)
-    )
-    leads = np.abs(ours - theirs)
-    return float(np.mean(leads >= leads[0] - 1e-12))
+def flipped_sums(values: np.ndarray) -> np.ndarray:
+    """Sums over the first axis: as it is, and then with random signs, which are the same at every call."""
+    rng = np.random.RandomState(0)  # its stream is the same in every release of numpy
+    sums = np.zeros((_SWAPS, *values.shape[1:]))
+    for first in range(0, len(values), _GOALS_AT_ONCE):
+        block = values[first : first + _GOALS_AT_ONCE]
+        flips = np.unpackbits(np.frombuffer(rng.bytes(_SWAPS * len(block) // 8), np.uint8))
+        sums += block.sum(axis=0) - 2 * np.tensordot(flips.reshape(_SWAPS, -1), block, 1)
+    sums[0] = values.sum(axis=0)
+    return sums
 
 
-def _without_causes(totals: np.ndarray) -> np.ndarray:
-    column(totals, "failure")[:] = 0  # a sum of causes is no cause
-    return totals
+def p_value(leads: np.ndarray) -> float:
+    """Two-sided, from the `flipped_sums` of paired differences: a sign flip swaps two entries on one goal."""
+    return float(np.mean(np.abs(leads) >= abs(leads[0]) - 1e-7))
+
+
+def _pooled(means: np.ndarray) -> dict[str, Any]:
+    """The usual scores, and `system_acts`, their number in a dialog."""
+    scores, acts = pooled_scores(means), column(means, "system_acts")
+    mean, spread = float(acts.mean()), float(Z_95 * acts.std() / len(acts) ** 0.5)
+    intervals = scores.pop("intervals") | {"system_acts": [max(mean - spread, 0.0), mean + spread]}
+    return scores | {"system_acts": mean, "intervals": intervals}
 
 
 def _order(scores: dict[str, Any]) -> tuple[float, ...]:
     # Rounded, so that the order of a sum never breaks a tie.
-    return tuple(sign * round(scores[name] or 0, 10) for name, sign in RANKED_BY.items())
-
-
-def _compare(first: np.ndarray, second: np.ndarray, score: str) -> float:
-    if score == "inform_f1":
-        return _f1_swap_test(first, second)
-    return sign_flip_test(column(first, score) - column(second, score))
+    return tuple(sign * round(scores[name], 10) for name, sign in RANKED_BY.items())
 
 
 def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]]:
-    """The entries, best first. Each has the core's counts with each partner, a line per goal.
+    """The entries, best first. Each has the core's counts with each partner, a row per goal.
 
     A goal is the unit of intervals and tests, since the dialogs that share it are not independent. Each entry
     is tested against those below it, on the first score in which they differ.
     """
-    totals = {name: np.sum(counts, axis=0) for name, counts in played.items()}
-    scores = {name: pooled_scores(totals[name] / len(counts)) for name, counts in played.items()}
+    means = {name: np.mean(counts, axis=0) for name, counts in played.items()}
+    scores = {name: _pooled(means[name]) for name in played}
     orders = {name: _order(scores[name]) for name in played}
     rows: dict[str, dict[str, Any]] = {
         name: {
@@ -78,16 +74,12 @@ def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]
         }
         for name in sorted(played, key=orders.__getitem__)
     }
-    for upper, lower in combinations(rows, 2):
-        differing = (s for s, a, b in zip(RANKED_BY, orders[upper], orders[lower], strict=True) if a != b)
-        score = next(differing, "strict_success")
-        p_value = _compare(totals[upper], totals[lower], score)
-        rows[upper]["leads"].append(
-            {
-                "over": lower,
-                "score": score,
-                "p_value": round(p_value, 12),
-                "supported": p_value < SIGNIFICANCE,
-            }
-        )
+    if len(rows) > 1:
+        # The sums are linear, so each entry's serve all its comparisons.
+        sums = flipped_sums(np.array([[column(means[name], s) for s in RANKED_BY] for name in rows]).T).T
+        for (upper, ours), (lower, theirs) in combinations(zip(rows, sums, strict=True), 2):
+            deciding = int(np.argmax(np.not_equal(orders[upper], orders[lower])))
+            p = p_value(ours[deciding] - theirs[deciding])
+            lead = {"over": lower, "score": list(RANKED_BY)[deciding]}
+            rows[upper]["leads"].append(lead | {"p_value": p, "supported": p < SIGNIFICANCE})
     return list(rows.values())

@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from multiwoz_env.engine.options import TRACKS, Options, check_choice
+from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.errors import InputError, located
 from multiwoz_env.evaluation.evaluate import Trial, evaluate
+from multiwoz_env.evaluation.inputs import mixed_users
 from multiwoz_env.evaluation.leaderboard import play_leaderboard
 from multiwoz_env.evaluation.leaderboard.entries import error_text
-from multiwoz_env.evaluation.results import checked_result, is_leaderboard
-from multiwoz_env.evaluation.tables import TRACK_OPTIONS
+from multiwoz_env.evaluation.results import TRACK_OPTIONS, checked_result, goals_digest, is_leaderboard
 from multiwoz_env.files import PathLike, read_json
 from multiwoz_env.ontology import ROLES
 from multiwoz_env.versions import RELEASE_OF_RULES, rules_note
@@ -69,17 +69,25 @@ def _without(record: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
 
 def _check_allowed(role: str, name: str, allowed: Collection[str]) -> None:
     """Loading an entry runs its code, so a file alone may name only what is installed as a policy."""
-    if name not in policy_names(role) and name not in allowed:
-        raise InputError(
-            f"the {role} {_shown(name)} is not a registered policy, and loading it could run its code. "
-            f"If you trust it, name it too: --{role} {_shown(name)}"
-        )
+    members = mixed_users(name) if role == "user" and name not in allowed else []
+    for member in members or [name]:
+        if member not in policy_names(role) and member not in allowed:
+            raise InputError(
+                f"the {role} {_shown(member)} is not a registered policy, and loading it could run its code. "
+                f"If you trust it, name it too: --{role} {_shown(member)}"
+            )
+
+
+def _check_goals(digest: str | None, **settings: Any) -> None:
+    trial = Trial.of(**settings)
+    if trial.description()["goals_digest"] != digest:
+        raise InputError(f"it was played on other goals than those of {_shown(trial.goals_name)}")
 
 
 def _replay_leaderboard(stored: dict[str, Any], allowed: Collection[str], **settings: Any) -> Verdict:
     rosters, notes = [], []
     for track in stored["tracks"]:
-        check_choice("track", track["track"], tuple(TRACKS))
+        _check_goals(goals_digest(stored, track), **settings, track=track["track"])
         roster = [list(dict.fromkeys(pair[role] for pair in track["pairs"])) for role in ROLES]
         for role, entries in zip(ROLES, roster, strict=True):
             for entry in entries:
@@ -112,7 +120,10 @@ def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **setti
     user, system = stored["user"], stored["system"]
     _check_allowed("user", user, allowed)
     _check_allowed("system", system, allowed)
-    rules = {name: stored[name] for name in ("track", "gated", *TRACK_OPTIONS)}
+    if "by_user" in stored and ("," not in user or any(" #" in name for name in stored["by_user"])):
+        user = user if "=" in user else user.split(",")  # a list of one or with repeats, which no text spells
+    rules = {name: stored.get(name) for name in ("track", "gated", *TRACK_OPTIONS)}
+    _check_goals(stored.get("goals_digest"), **settings, **rules)
     played, preset = Options.of(**rules), Options.of(track=rules["track"])
     notes = [
         f"{name} is {getattr(played, name)}, where the {preset.track} track has {getattr(preset, name)}"
@@ -128,7 +139,7 @@ def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **setti
 
 
 def _settings(stored: dict[str, Any], dialogs: int, goals: Any, database: PathLike | None) -> dict[str, Any]:
-    """What to play, once the goals and the database are known to be the result's."""
+    """What to play, once the database is known to be the result's."""
     if stored["database"] != (name := load_world(database).name):
         raise InputError(
             f"it was played on the database {_shown(stored['database'])}, not {name}; use --database"
@@ -140,9 +151,6 @@ def _settings(stored: dict[str, Any], dialogs: int, goals: Any, database: PathLi
         if not (os.path.isfile(claimed) or os.path.isdir(claimed)):
             raise InputError(f"its goals {_shown(claimed)} are no file here; name their file with --goals")
         goals = claimed
-    trial = Trial.of(goals, dialogs, seed, database=database)
-    if trial.description()["goals_digest"] != stored["goals_digest"]:
-        raise InputError(f"it was played on other goals than those of {_shown(trial.goals_name)}")
     return {"goals": goals, "dialogs": dialogs, "seed": seed, "database": database}
 
 
