@@ -205,10 +205,10 @@ def stored_files():
         "verdict": {"failure": "x"},
     }
     mix = {"by_user": {"terse": evaluation["by_domains"]["2"]}, "private": True, "system_rules_version": 1}
-    return [evaluation | text | mix, read_json(SAMPLES / "leaderboard.json"), transcript]
+    return [evaluation | text | mix, *map(read_json, sorted(SAMPLES.glob("leaderboard*.json"))), transcript]
 
 
-@pytest.mark.parametrize("stored", stored_files(), ids=["evaluation", "leaderboard", "transcript"])
+@pytest.mark.parametrize("stored", stored_files(), ids=["evaluation", "format 1", "format 0", "transcript"])
 def test_stored_text_does_not_act_on_the_terminal(stored):
     escaped = 0
     for path, old in places(stored):

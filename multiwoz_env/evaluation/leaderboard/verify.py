@@ -122,7 +122,7 @@ def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **setti
     _check_allowed("system", system, allowed)
     if "by_user" in stored and ("," not in user or any(" #" in name for name in stored["by_user"])):
         user = user if "=" in user else user.split(",")  # a list of one or with repeats, which no text spells
-    rules = {name: stored.get(name) for name in ("track", "gated", *TRACK_OPTIONS)}
+    rules: dict[str, Any] = {name: stored.get(name) for name in ("track", "gated", *TRACK_OPTIONS)}
     _check_goals(stored.get("goals_digest"), **settings, **rules)
     played, preset = Options.of(**rules), Options.of(track=rules["track"])
     notes = [
