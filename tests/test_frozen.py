@@ -21,11 +21,9 @@ def test_the_text_game_changes_only_with_its_version():
     assert text_digests(8) == read_json(SAMPLES / f"text-v{multiwoz_env.TEXT_VERSION}.json")
 
 
-@pytest.mark.parametrize(("track", "digests"), [("standard", {1: "5b89d96b00da1455"}), ("trip", {1: "801ce8397061d865"})])
-def test_the_suite_changes_only_with_its_version(track, digests):
-    assert (
-        multiwoz_env.evaluate(dialogs=1, track=track)["goals_digest"] == digests[multiwoz_env.SUITE_VERSION]
-    )
+def test_the_suites_change_only_with_their_version():
+    found = [multiwoz_env.evaluate(dialogs=1, track=track)["goals_digest"] for track in ("standard", "trip")]
+    assert found == {1: ["5b89d96b00da1455", "801ce8397061d865"]}[multiwoz_env.SUITE_VERSION]
 
 
 def test_stored_goals_open_whole(tmp_path):

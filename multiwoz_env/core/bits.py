@@ -74,9 +74,8 @@ def pop_action(low: int, middle: int, high: int) -> tuple[int, int, int, int]:
 @rule
 def add_action(words: np.ndarray, action: int) -> None:
     """Add to a set of actions. A negative action stands for an act that no policy has, and is left out."""
-    if action >= 0:
-        word, position = locate(action)
-        words[word] |= bit(position)
+    word, position = locate(max(action, 0))
+    words[word] |= wide(action >= 0) << position
 
 
 @rule

@@ -8,22 +8,30 @@ from multiwoz_env.core.search import meets
 from multiwoz_env.core.state import Db, Dialog, Goal
 from multiwoz_env.encoding.codes import (
     BOOK,
-    BOOKABLE_DOMAINS,
     BOOKING,
     DETAIL_FIELDS,
     DONTCARE,
     FIELD,
+    FIELD_SLOT,
+    HOTEL,
     INFORM,
     OFFERBOOKED,
     PAYLOAD,
     REF_SLOT,
     REFERENCE,
+    RESTAURANT,
     SEARCH_FIELDS,
+    SYSTEM_ACTION,
     TAXI,
     TAXI_CAR,
     TAXI_NUMBER,
     TRAIN,
 )
+
+_BOOKING_ACTS = np.zeros(SYSTEM_ACTION.shape[:3], bool)
+_BOOKING_ACTS[TAXI, INFORM, FIELD_SLOT[[TAXI_CAR, TAXI_NUMBER]]] = True
+_BOOKING_ACTS[[BOOKING, HOTEL, RESTAURANT, TRAIN], BOOK] = _BOOKING_ACTS[TRAIN, OFFERBOOKED] = True
+_BOOKING_ACTS[[HOTEL, RESTAURANT, TRAIN], INFORM, REF_SLOT] = True
 
 ANY_REFERENCE = DONTCARE
 """In a ledger entry from outside that has none."""
@@ -45,14 +53,8 @@ def entry_fields(domain: int) -> int:
 
 
 @rule
-def is_booking_act(domain: int, intent: int, slot: int, field: int) -> bool:
-    if domain == TAXI:
-        return intent == INFORM and (field == TAXI_CAR or field == TAXI_NUMBER)
-    if domain == BOOKING:
-        return intent == BOOK
-    if domain == TRAIN and intent == OFFERBOOKED:
-        return True
-    return has(BOOKABLE_DOMAINS, domain) and (intent == BOOK or (intent == INFORM and slot == REF_SLOT))
+def is_booking_act(domain: int, intent: int, slot: int) -> bool:
+    return _BOOKING_ACTS[domain, intent, slot]
 
 
 @rule

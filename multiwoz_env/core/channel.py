@@ -36,8 +36,8 @@ def _refuse_bookings(d: Dialog, exchange: Exchange) -> None:
     heard.count = answered = 0
     for index in range(said.count):
         spoken_domain, intent, slot, rank, value = act_at(said, index)
-        domain, field = subject(d, spoken_domain, slot)
-        if not (has(refused, domain) and is_booking_act(spoken_domain, intent, slot, field)):
+        domain, _ = subject(d, spoken_domain, slot)
+        if not (has(refused, domain) and is_booking_act(spoken_domain, intent, slot)):
             append(heard, spoken_domain, intent, slot, rank, value)
         elif not has(answered, domain):
             append(heard, spoken_domain, NOBOOK, NO_SLOT, 0, NO_VALUE)

@@ -22,8 +22,11 @@ from multiwoz_env.encoding.codes import (
     SELECT,
     UNKNOWN,
 )
+from multiwoz_env.ontology import INTENTS
 
 NO_RANK = -1
+_TOLD_BY = np.array([-1 if INFORMING_INTENTS >> intent & 1 else 0 for intent in range(len(INTENTS))])
+_TOLD_BY[[BOOK, SELECT]] = NAME_FIELDS | ANY_REF_FIELD | ANY_DETAIL_FIELD, NAME_FIELDS
 
 
 @rule
@@ -36,15 +39,13 @@ def current_value(d: Dialog, field: int) -> int:
 def contradicts(d: Dialog, field: int, value: int) -> bool:
     """Of a field whose value the user has said."""
     wanted = current_value(d, field)
-    return wanted != DONTCARE and not satisfies(field, wanted, value)
+    return (wanted != DONTCARE) & (not satisfies(field, wanted, value))
 
 
 @rule
 def tells(intent: int, field: int) -> bool:
     """Whether an act's value is taken as a fact. A question or a booking tells the name, but no phone."""
-    if intent == BOOK:
-        return has(NAME_FIELDS | ANY_REF_FIELD | ANY_DETAIL_FIELD, field)
-    return has(INFORMING_INTENTS, intent) or (intent == SELECT and has(NAME_FIELDS, field))
+    return has(_TOLD_BY[intent], field)
 
 
 @rule

@@ -4,7 +4,7 @@ import numpy as np
 
 from multiwoz_env.core.bits import bit, has, pop, rule
 from multiwoz_env.core.intrinsics import size
-from multiwoz_env.core.scores import MET, domain_failure, needless, passes_paper
+from multiwoz_env.core.scores import MET, domain_failure, lacking_an_answer, needless, passes_paper
 from multiwoz_env.core.state import (
     BONUS_PART,
     FALSE_POSITIVE_PART,
@@ -92,7 +92,7 @@ def pay_progress(
 ) -> None:
     """A domain's bonus is paid once, so stalling earns nothing."""
     payments[FALSE_POSITIVE_PART] = -size(needless(d, first_mentions))
-    domains = d.goal.domains & ~d.completed
+    domains = d.goal.domains & ~d.completed & (-1 if rules.paper_judge else ~lacking_an_answer(d))
     while domains:
         domain, domains = pop(domains)
         if (

@@ -10,6 +10,7 @@ from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
 from multiwoz_env.encoding.codes import (
     ANY_REF_FIELD,
     BOOKABLE_DOMAINS,
+    DOMAIN_COUNT,
     DOMAIN_FIELDS,
     FALSE_POSITIVE_FIELDS,
     FIELD,
@@ -103,7 +104,7 @@ def _misheard(d: Dialog, db: Db, fields: int, row: int) -> int:
         on_the_clock = truth - MINUTES_PER_DAY * (
             field == TRAIN_ARRIVE and truth >= MINUTES + MINUTES_PER_DAY
         )
-        wrong |= bit(field) if d.heard[field] != truth and d.heard[field] != on_the_clock else 0
+        wrong |= wide((d.heard[field] != truth) & (d.heard[field] != on_the_clock)) << field
     return wrong
 
 
@@ -189,6 +190,16 @@ def domain_failure(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
             nearest, nearness = cause, fit
         row = next_match(matches, row)
     return nearest
+
+
+@rule
+def lacking_an_answer(d: Dialog) -> int:
+    """Domains that cannot be met yet, found without a branch: most turns need no closer look."""
+    missing = (d.goal.requests | FIELDS_OF_DOMAINS[d.goal.bookings] & ANY_REF_FIELD) & ~d.user.answered
+    domains = 0
+    for domain in range(DOMAIN_COUNT):
+        domains |= wide(missing & DOMAIN_FIELDS[domain] != 0) << domain
+    return domains
 
 
 @rule

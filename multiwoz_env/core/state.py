@@ -153,9 +153,6 @@ DIALOG = record(
     ("source", "i1", CONSTRAINT_COUNT),  # the field that a pending or borrowed one refers to
 )
 
-BUSY_BYTES = DIALOG.fields["ledger"][1]  # type: ignore[index]
-"""How much of a dialog most turns read."""
-
 UTTERANCE = record(("count", "i8"), ("acts", ACT, MAX_ACTS))
 
 REWARD_PARTS = ("user", "system_silent", "unanswered", "turn", "domain_bonus", "false_positives", "outcome")

@@ -53,9 +53,11 @@ from multiwoz_env.encoding.codes import (
     UNKNOWN,
     USER_ACTION,
     USER_WORDS,
+    WORD_BITS,
 )
 
 UNFILLABLE = -1
+_ANY_BIT = WORD_BITS - 1  # keeps NO_FIELD a valid shift
 _RECEIPT_FIELDS = ANY_REF_FIELD | 1 << TAXI_CAR | 1 << TAXI_NUMBER
 
 
@@ -246,10 +248,10 @@ def commit(
         domain, field = subject(d, spoken_domain, slot)
         if domain >= DOMAIN_COUNT or (slot != NO_SLOT and value <= DONTCARE):
             continue
-        if field != NO_FIELD and tells(intent, field):
-            view.requests &= ~bit(field)
-            view.named |= bit(domain) if has(NAME_FIELDS, field) else 0
-        if rules.words_book and is_booking_act(spoken_domain, intent, slot, field):
+        told = bit(field & _ANY_BIT) * (tells(intent, field & _ANY_BIT) & (field != NO_FIELD))
+        view.requests &= ~told
+        view.named |= wide(told & NAME_FIELDS != 0) << domain
+        if rules.words_book and is_booking_act(spoken_domain, intent, slot):
             bookings |= bit(domain)
             if field != NO_FIELD and has(_RECEIPT_FIELDS, field) and value > UNKNOWN:
                 receipts[field], quoted = value, quoted | bit(field)

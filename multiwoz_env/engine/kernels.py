@@ -20,7 +20,6 @@ from multiwoz_env.core.rewards import GENERALS_REFERENCES, is_general_addressed
 from multiwoz_env.core.scores import count_scores
 from multiwoz_env.core.search import DB, MATCHES, next_match, search
 from multiwoz_env.core.state import (
-    BUSY_BYTES,
     DIALOG,
     EXCHANGE,
     NO_ROW,
@@ -61,6 +60,7 @@ BOOK, DECLARE, CANCEL, OFFER = range(4)
 _DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
 _BATCH = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
+_DIALOG_BYTES = DIALOG.itemsize
 _HALF_WORD = WORD_BITS // 2
 _HALF_WORD_BITS = (1 << np.arange(_HALF_WORD)).astype(np.uint32)
 _OBSERVATIONS = array(np.float32, 2)
@@ -114,7 +114,7 @@ def play(
     for place in range(len(rows)):
         index = rows[place]
         d = dialogs[index]
-        for offset in range(0, BUSY_BYTES + CACHE_LINE, CACHE_LINE):
+        for offset in range(0, _DIALOG_BYTES, CACHE_LINE):
             prefetch(dialogs[rows[min(place + 2, len(rows) - 1)]], offset)
         if not command & KEEP_REWARDS:
             clear(results[index], PAYMENT_COUNT)

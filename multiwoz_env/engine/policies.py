@@ -8,6 +8,7 @@ import numbers
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, reduce
@@ -167,13 +168,15 @@ def _load_mix(spec: Any, role: str, track: str) -> Mix:
     return Mix(loaded, tuple(map(float, weights)), tuple(unique))
 
 
-def _parse_mix(text: str) -> dict[str, float]:
+def parse_mix(text: str) -> dict[str, float]:
     """The command line's "terse,chatty" or "terse=3,chatty=1"."""
-    pairs = [part.partition("=") for part in text.split(",")]
-    try:
-        return {name.strip(): float(weight or 1) for name, _, weight in pairs}
-    except ValueError:
-        raise InputError(f"a mix of users reads like terse=3,chatty=1; not {text[:80]!r}") from None
+    weights: dict[str, float] = defaultdict(float)
+    for name, _, weight in (part.partition("=") for part in text.split(",")):
+        try:
+            weights[name.strip()] += float(weight or 1)
+        except ValueError:
+            raise InputError(f"a mix of users reads like terse=3,chatty=1; not {text[:80]!r}") from None
+    return weights
 
 
 def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
@@ -198,7 +201,7 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
     if os.path.isdir(spec):
         return _as_policy(_baselines("load_folder")(Path(spec), role, track))
     if isinstance(spec, str) and role == "user" and {",", "="} & set(spec):
-        return _load_mix(_parse_mix(spec), role, track)
+        return _load_mix(parse_mix(spec), role, track)
     raise unknown(f"{role} policy", os.fspath(spec), policy_names(role))
 
 

@@ -28,7 +28,7 @@ _RATIOS: dict[str, tuple[dict[str, int], dict[str, int]]] = {
     "system_acts_per_turn": ({"system_acts": 1}, {"turns": 1}),
 }
 SCORES = tuple(_RATIOS)
-_VERDICTS, _FRACTIONS = slice(0, 2), slice(0, 7)
+_VERDICTS, _FRACTIONS = slice(0, 3), slice(0, 7)
 _NUMERATORS, _DENOMINATORS = (
     np.array(
         [[ratio[side].get(count, 0) for ratio in _RATIOS.values()] for count in (*COUNTS, "dialogs")], float
@@ -64,7 +64,7 @@ def dialog_scores(counts: np.ndarray) -> list[dict[str, Any]]:
 
 
 def pooled_scores(counts: np.ndarray) -> dict[str, Any]:
-    """Scores over many dialogs. Intervals are Wilson's for the two verdicts, and normal for the rest."""
+    """Scores over many dialogs. Intervals are Wilson's for the verdicts and `strict_f1`, else normal."""
     dialogs = len(counts)
     # Sums and products of the counts settle every score and its spread, with no array per score.
     sums = np.append(np.ones(dialogs) @ counts, dialogs)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from multiwoz_env.database import DATA_FOLDER
-from multiwoz_env.engine.policies import _parse_mix
+from multiwoz_env.engine.policies import parse_mix
 from multiwoz_env.errors import InputError
 
 
@@ -17,7 +17,7 @@ def mixed_users(spec: Any) -> list[Any]:
     """The members that `load_policy` would load for a mix, without loading them. Else empty."""
     if isinstance(spec, str) and {",", "="} & set(spec) and not os.path.isdir(spec):
         with suppress(InputError):
-            spec = _parse_mix(spec)
+            spec = parse_mix(spec)
     return list(spec) if isinstance(spec, list | tuple | Mapping) else []
 
 

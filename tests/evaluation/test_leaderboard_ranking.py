@@ -44,20 +44,16 @@ def test_equally_good_entries_are_told_apart_about_5_times_in_100():
     assert 30 <= sum(p_value(leads) < 0.05 for leads in flipped_sums(first - second).T) <= 70
 
 
-def test_the_order_is_strict_f1_then_strict_success_then_fewest_acts():
+def test_the_order_is_strict_f1_then_strict_success():
     rows = standings(
         {
             "wordy": [counts(strict_f1=0.4, system_acts=5)],
             "fails": [counts(strict_f1=first_of(50), strict_success=first_of(50), system_acts=5)],
-            "floods": [counts(strict_f1=0.5, system_acts=21, turns=2)],
             "best": [counts(strict_f1=0.5)],
         }
     )
-    assert [(row["rank"], row["name"]) for row in rows] == list(
-        enumerate(["best", "floods", "fails", "wordy"], 1)
-    )
+    assert [(row["rank"], row["name"]) for row in rows] == list(enumerate(["best", "fails", "wordy"], 1))
     assert [(lead["score"], lead["supported"]) for lead in rows[0]["leads"]] == [
-        ("system_acts", True),
         ("strict_success", True),
         ("strict_f1", True),
     ]
@@ -65,7 +61,7 @@ def test_the_order_is_strict_f1_then_strict_success_then_fewest_acts():
 
 @pytest.mark.parametrize(
     "worse",
-    [{"strict_f1": 1 - first_of(3) / 3}, {"strict_success": ~first_of(3)}, {"system_acts": 20 + first_of(3)}],
+    [{"strict_f1": 1 - first_of(3) / 3}, {"strict_success": ~first_of(3)}],
     ids=lambda columns: next(iter(columns)),
 )
 def test_a_lead_on_three_goals_is_not_supported(worse):
@@ -81,15 +77,15 @@ def test_pairing_supports_a_lead_that_is_within_the_intervals():
 
 
 def test_more_partners_on_the_same_goals_are_not_more_evidence():
-    played = {"a": [counts()], "b": [counts(strict_f1=~first_of(3), system_acts=first_of(50) * 10)]}
+    played = {"a": [counts()], "b": [counts(strict_f1=~first_of(3), turns=first_of(50) * 10)]}
     once, often = standings(played), standings({name: tables * 6 for name, tables in played.items()})
     assert often[0]["leads"] == once[0]["leads"]
     assert often[1]["scores"] == once[1]["scores"] | {"dialogs": 600}
-    assert once[1]["scores"]["intervals"]["system_acts"] == pytest.approx([4.02, 5.98], abs=1e-3)
+    assert once[1]["scores"]["intervals"]["turns"] == pytest.approx([4.02, 5.98], abs=1e-3)
 
 
-def test_equal_entries_share_a_rank():
-    rows = standings({"a": [counts()], "b": [counts()], "c": [counts(system_acts=21)]})
+def test_equal_entries_share_a_rank_however_much_they_say():
+    rows = standings({"a": [counts()], "b": [counts(system_acts=5, turns=2)], "c": [counts(strict_f1=0.9)]})
     assert [row["rank"] for row in rows] == [1, 1, 3]
     assert not rows[0]["leads"][0]["supported"]
 

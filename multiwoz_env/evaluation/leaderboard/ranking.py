@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from multiwoz_env.engine.scores import Z_95, column, failure_counts, pooled_scores
+from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 
 HELDOUT = "heldout"
 # Frozen: a change moves every score, and so needs a new LEADERBOARD_FORMAT.
@@ -14,7 +14,8 @@ PANELS = {
     "user": ("agenda", "terse", "chatty", "passive", "fickle", "impatient", "careless", HELDOUT),
     "system": ("rule", "mappo"),
 }
-RANKED_BY = {"strict_f1": -1, "strict_success": -1, "system_acts": 1}  # the sign puts the best first
+# Nothing breaks a tie: fewer turns would reward a flood of questions, and fewer acts checking nothing.
+RANKED_BY = ("strict_f1", "strict_success")
 SIGNIFICANCE = 0.05
 _SWAPS = 10_000
 _GOALS_AT_ONCE = 256
@@ -42,17 +43,9 @@ def p_value(leads: np.ndarray) -> float:
     return float(np.mean(np.abs(leads) >= abs(leads[0]) - 1e-7))
 
 
-def _pooled(means: np.ndarray) -> dict[str, Any]:
-    """The usual scores, and `system_acts`, their number in a dialog."""
-    scores, acts = pooled_scores(means), column(means, "system_acts")
-    mean, spread = float(acts.mean()), float(Z_95 * acts.std() / len(acts) ** 0.5)
-    intervals = scores.pop("intervals") | {"system_acts": [max(mean - spread, 0.0), mean + spread]}
-    return scores | {"system_acts": mean, "intervals": intervals}
-
-
 def _order(scores: dict[str, Any]) -> tuple[float, ...]:
     # Rounded, so that the order of a sum never breaks a tie.
-    return tuple(sign * round(scores[name], 10) for name, sign in RANKED_BY.items())
+    return tuple(-round(scores[name], 10) for name in RANKED_BY)
 
 
 def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]]:
@@ -62,7 +55,7 @@ def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]
     is tested against those below it, on the first score in which they differ.
     """
     means = {name: np.mean(counts, axis=0) for name, counts in played.items()}
-    scores = {name: _pooled(means[name]) for name in played}
+    scores = {name: pooled_scores(means[name]) for name in played}
     orders = {name: _order(scores[name]) for name in played}
     rows: dict[str, dict[str, Any]] = {
         name: {
@@ -80,6 +73,6 @@ def standings(played: Mapping[str, Sequence[np.ndarray]]) -> list[dict[str, Any]
         for (upper, ours), (lower, theirs) in combinations(zip(rows, sums, strict=True), 2):
             deciding = int(np.argmax(np.not_equal(orders[upper], orders[lower])))
             p = p_value(ours[deciding] - theirs[deciding])
-            lead = {"over": lower, "score": list(RANKED_BY)[deciding]}
+            lead = {"over": lower, "score": RANKED_BY[deciding]}
             rows[upper]["leads"].append(lead | {"p_value": p, "supported": p < SIGNIFICANCE})
     return list(rows.values())
