@@ -14,7 +14,7 @@ import multiwoz_env
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/env.md", "docs/scores.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/env.md", "docs/scores.md", "docs/users.md"])
 def test_python_blocks_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
@@ -36,7 +36,7 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_env_page_gives_the_true_indices_and_tracks():
     text = (ROOT / "docs" / "env.md").read_text()
-    for blocks in multiwoz_env.OBSERVATION_LAYOUT.values():
+    for blocks in (*multiwoz_env.OBSERVATION_LAYOUT.values(), multiwoz_env.CONTEXT_LAYOUT["system"]):
         for name, block in blocks.items():
             indices = "-".join(map(str, sorted({block.start, block.stop - 1})))
             assert f"| {indices} | `{name}` |" in text

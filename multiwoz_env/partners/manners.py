@@ -66,7 +66,7 @@ USERS = {
     # The rates of MultiWOZ's people, but for the last two traits, which the corpus does not show.
     "population": User(
         {"terse": 0.30, "plain": 0.45, "brisk": 0.20, "chatty": 0.05},
-        Traits(0.6, 0.12, 0.3, 0.03, 0.04, 0.1, 0.5, 0.0, 0.1, 0.1),
+        Traits(0.38, 0.12, 0.3, 0.03, 0.04, 0.1, 0.5, 0.0, 0.1, 0.1),
     ),
     "heldout": User(
         {"curt": 0.25, "plain": 0.25, "chatty": 0.25, "gushing": 0.25},
