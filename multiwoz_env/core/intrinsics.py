@@ -13,6 +13,7 @@ from numba.extending import lower_builtin, type_callable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CACHE_LINE = 64
+GATHER_WIDTH = 32
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -98,6 +99,24 @@ def spread(out: np.ndarray, at: int, mask: int, bits: tuple[int, ...]) -> int:
     """Write whether `mask` has each of `bits` to a contiguous float32 array. Returns where that ended."""
     out[at : at + len(bits)] = mask & np.array(bits) != 0
     return at + len(bits)
+
+
+def _emit_gather(builder: Any, kinds: Any, values: Any, at: Any) -> Any:
+    data = builder.extract_value(values, default_manager[kinds[0]].get_field_position("data"))
+    vector = ir.VectorType(data.type.pointee, GATHER_WIDTH)
+    numbers = builder.load(builder.bitcast(builder.gep(data, [at]), vector.as_pointer()), align=1)
+    if isinstance(kinds[0].dtype, types.Float):
+        flags = builder.fcmp_ordered(">", numbers, vector([0.5] * GATHER_WIDTH))
+    else:
+        compare = builder.icmp_unsigned if kinds[0].dtype == types.uint8 else builder.icmp_signed
+        flags = compare(">", numbers, vector(None))
+    return builder.zext(builder.bitcast(flags, _INT32), _INT64)
+
+
+@_lowered(types.int64, 2, _emit_gather)
+def gather(values: np.ndarray, at: int) -> int:
+    """Which of `GATHER_WIDTH` numbers of a contiguous array, from flat position `at`, are above a half."""
+    return sum(1 << int(place) for place in np.flatnonzero(values.ravel()[at : at + GATHER_WIDTH] > 0.5))
 
 
 def _emit_prefetch(builder: Any, _: Any, record: Any, offset: Any) -> None:

@@ -109,7 +109,9 @@ class Batch:
             for log in [self._log if record else self._log.copy()]
         ]
         self._keyed = self._seeded = self._copied = False
-        scripts, weights = np.array([*users, *[(0, 0)] * (MAX_USERS - len(users))]).T
+        scripts, weights = np.zeros((2, MAX_USERS))
+        scripts[: len(users)], weights[: len(users)] = zip(*users, strict=True)
+        weights = weights.cumsum()
         self._set_rules(
             team_reward=options.reward == "team",
             paper_judge=options.judge == "paper",
@@ -121,7 +123,7 @@ class Batch:
             linked_goals=options.linked_goals,
             system_script=system,
             user_scripts=scripts,
-            user_weights=weights.cumsum() / weights.cumsum()[-1],
+            user_weights=weights / weights[-1],
             autoplay=autoplay,
             words_book=words_book,
             corpus=corpus,
@@ -134,8 +136,9 @@ class Batch:
 
     def _set_rules(self, **rules: Any) -> None:
         for _, workspace, *_ in self._threads:
+            own = workspace["rules"]
             for name, value in rules.items():
-                workspace["rules"][name] = value
+                own[name] = value
 
     def truncate_after(self, utterances: int | None) -> None:
         self._set_rules(max_utterances=utterances or 0)

@@ -17,6 +17,8 @@ from multiwoz_env.engine.suites import Suite, encode_goals
 from multiwoz_env.errors import InputError, located
 from multiwoz_env.ontology import ACTS, ROLES, SYSTEM_AGENTS
 
+_NO_UNDO = nullcontext()
+
 Starts = Sequence[tuple[Rows, Suite | None]]
 """Groups of rows, each with its goals or with None for the batch's own."""
 
@@ -62,7 +64,7 @@ class Game:
         keep_rewards: bool = False,
     ) -> None:
         """As `Batch.start`, after seeding. If a partner fails, the dialogs and seeds are as they were."""
-        with self.batch.undone_on_error() if self._players else nullcontext():
+        with self.batch.undone_on_error() if self._players else _NO_UNDO:
             self.batch.seed(seed, rows=seeded_rows)
             for rows, goals in starts:
                 self.batch.start(user, system, rows, goals, keep_rewards=keep_rewards)

@@ -11,7 +11,7 @@ from multiwoz_env.core.bits import bit, clear, has, locate, rule, wide
 from multiwoz_env.core.booking import declare_entry
 from multiwoz_env.core.channel import transmit
 from multiwoz_env.core.dialog import NO_POSITION, WORKSPACE
-from multiwoz_env.core.intrinsics import CACHE_LINE, prefetch
+from multiwoz_env.core.intrinsics import CACHE_LINE, GATHER_WIDTH, gather, prefetch
 from multiwoz_env.core.legality import legal_system_acts, legal_user_acts
 from multiwoz_env.core.links import can_follow
 from multiwoz_env.core.observations import due
@@ -61,8 +61,6 @@ _DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
 _BATCH = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
 _DIALOG_BYTES = DIALOG.itemsize
-_HALF_WORD = WORD_BITS // 2
-_HALF_WORD_BITS = (1 << np.arange(_HALF_WORD)).astype(np.uint32)
 _OBSERVATIONS = array(np.float32, 2)
 
 
@@ -291,23 +289,24 @@ def _pack(
     values: np.ndarray, rows: np.ndarray, actions: np.ndarray, role: int, first: int, real: int
 ) -> bool:
     """Store a role's actions from `first` on. Returns whether all were bits, or finite if `real`."""
-    valid = True
+    valid, width = True, values.shape[1]
     for value in values.flat:
         valid &= np.isfinite(value) if real else (value == 0) | (value == 1)
     for place in range(len(rows)):
         words = actions[rows[place], role]
         if first == 0:
             clear(words, SYSTEM_WORDS)
-        start = 0
-        while start < values.shape[1]:
-            # Half a word at a time, since twice as many 32-bit numbers fit a vector register.
+        for start in range(0, width, GATHER_WIDTH):
+            at, count, bits = place * width + start, min(GATHER_WIDTH, width - start), 0
+            if at + GATHER_WIDTH <= values.size:
+                bits = gather(values, at) & (bit(count) - 1)
+            else:  # a vector would reach past the array
+                for index in range(count):
+                    bits |= wide(values[place, start + index] > 0.5) << index
             word, position = locate(first + start)
-            chunk = values[place, start : start + _HALF_WORD - position % _HALF_WORD]
-            half = np.uint32(0)
-            for index in range(len(chunk)):
-                half = np.uint32(half | (_HALF_WORD_BITS[index] if chunk[index] > 0.5 else np.uint32(0)))
-            words[word] |= wide(half) << position
-            start += len(chunk)
+            words[word] |= bits << position
+            if position + count > WORD_BITS:
+                words[word + 1] |= bits >> (WORD_BITS - position)
     return valid
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from multiwoz_env.encoding.codes import AGENT_COUNT, SYSTEM, USER
-from multiwoz_env.engine.arrays import REWARDS, UNOBSERVED
+from multiwoz_env.engine.arrays import REWARDS, UNOBSERVED, Status
 from multiwoz_env.engine.options import MAX_DIALOGS, check_count, check_flag
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.errors import ResetNeeded
@@ -14,6 +14,7 @@ from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
 from multiwoz_env.records.transcripts import transcripts
 
 ByAgent = dict[str, Any]
+_PARTS = list(enumerate(REWARDS))[AGENT_COUNT:-1]
 
 
 class BatchedEnv(Shell):
@@ -59,15 +60,16 @@ class BatchedEnv(Shell):
     def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         user, system, private = self._buffers or self._new_buffers()
         self._start(seed, options, user, system)
-        return self._observations(user, system, private), self._infos()
+        return self._observations(user, system, private), self._infos(self.batch.status())
 
-    def _infos(self) -> ByAgent:
-        user, system = (due.view(np.int8) for due in self.batch.status()[2:4])
+    def _infos(self, status: Status) -> ByAgent:
+        user, system = status.user_due.view(np.int8), status.system_due.view(np.int8)
         users_due = np.count_nonzero(user)
         self._due = [USER] if users_due == self.num_envs else [USER, SYSTEM] if users_due else [SYSTEM]
         infos = {USER_AGENT: {"active": user}} if self._user_plays else {}
-        for agent, involved in zip(SYSTEM_AGENTS, self.batch.involved(), strict=True):
-            infos[agent] = {"active": system, "involved": involved}
+        involved = self.batch.involved()
+        for place, agent in enumerate(SYSTEM_AGENTS):
+            infos[agent] = {"active": system, "involved": involved[place]}
         if self._interface.shows_legal_acts:
             for agent, legal in self._interface.legal_acts(self.batch).items():
                 infos[agent]["legal_acts"] = legal
@@ -83,10 +85,11 @@ class BatchedEnv(Shell):
         self.game.step(user, system)
         if self.render_mode == "human":
             self.render()
-        rewards, (terminated, truncated, _, _, success, strict) = self.batch.rewards(), self.batch.status()
+        rewards, status = self.batch.rewards(), self.batch.status()
+        terminated, truncated, _, _, success, strict = status
         (ended,) = (terminated | truncated).nonzero()
         infos = {
-            "reward_parts": dict(zip(REWARDS[AGENT_COUNT:-1], rewards[AGENT_COUNT:], strict=False)),
+            "reward_parts": {part: rewards[column] for column, part in _PARTS},
             "ended": ended,
             "final_obs": self._observations(user, system, None, ended),
             "success": success[ended],
@@ -96,12 +99,13 @@ class BatchedEnv(Shell):
             infos["transcripts"] = transcripts(self.batch, ended)
         if len(ended):
             self.game.start(user, system, [(ended, None)], keep_rewards=True)
+            status = self.batch.status()
         return (
             self._observations(user, system, private),
-            dict(zip(self.agents, rewards[AGENT_COUNT - len(self.agents) :], strict=False)),
+            {agent: rewards[column] for column, agent in enumerate(self.agents, not self._user_plays)},
             dict.fromkeys(self.agents, terminated),
             dict.fromkeys(self.agents, truncated),
-            self._infos() | infos,
+            self._infos(status) | infos,
         )
 
 

@@ -15,6 +15,7 @@ from multiwoz_env.errors import ResetNeeded
 from multiwoz_env.ontology import AGENTS, SYSTEM_AGENTS, USER_AGENT
 
 _INVOLVED = [[0, *agents] for agents in INVOLVED.T.tolist()]  # by a set of domains, for all nine
+_NO_VERDICT = {"success": 0, "strict_success": 0}
 ByAgent = dict[str, Any]
 
 
@@ -32,13 +33,14 @@ class DialogParallelEnv(Shell, ParallelEnv):
         self.action_spaces = self._interface.action_spaces
         self._user_plays = not partners
         self._flags = (dict.fromkeys(agents, False), dict.fromkeys(agents, True))
-        self._due, self._verdict = USER, {"success": 0, "strict_success": 0}
+        self._due, self._verdict = USER, _NO_VERDICT
         self._np_random: np.random.Generator | None = None
+        self._seed: int | None = None
 
     @property
     def np_random(self) -> np.random.Generator:
         """For wrappers; the dialogs have generators of their own."""
-        self._np_random = self._np_random or np_random()[0]
+        self._np_random = self._np_random or np_random(self._seed)[0]
         return self._np_random
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -59,12 +61,12 @@ class DialogParallelEnv(Shell, ParallelEnv):
         self._start(seed, options, user, system)
         self.agents = self.possible_agents[:]
         if seed is not None:
-            self._np_random, self._verdict = np_random(int(seed))[0], dict.fromkeys(self._verdict, 0)
+            self._np_random, self._seed, self._verdict = None, int(seed), _NO_VERDICT
         observations, _, _, _, infos = self._results(user, system)
         # SuperSuit writes these over the last step's, and TorchRL needs the keys, so the verdict is carried.
-        for info in infos.values():
+        for info in infos.values() if self._verdict != _NO_VERDICT else ():
             info |= self._verdict
-        self._verdict = dict.fromkeys(self._verdict, 0)
+        self._verdict = _NO_VERDICT
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
