@@ -18,6 +18,8 @@ from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.evaluation.evaluate import evaluate
 from multiwoz_env.evaluation.text import evaluate_text
 from multiwoz_env.ontology import ACTS, AGENTS, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_env.records.episodes import Episodes, collect_episodes, corpus_episodes
+from multiwoz_env.records.minari_export import export_minari
 from multiwoz_env.records.replay import Pairs, demonstrations, replay_corpus
 from multiwoz_env.records.transcripts import score_transcripts
 from multiwoz_env.text_game.game import Pipeline
@@ -38,15 +40,19 @@ __all__ = [
     "SYSTEM_AGENTS",
     "TEXT_VERSION",
     "TRACKS",
+    "Episodes",
     "InputError",
     "Pairs",
     "Pipeline",
     "ResetNeeded",
     "batched_env",
+    "collect_episodes",
+    "corpus_episodes",
     "demonstrations",
     "env",
     "evaluate",
     "evaluate_text",
+    "export_minari",
     "parallel_env",
     "read_corpus",
     "replay_corpus",

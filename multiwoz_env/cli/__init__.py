@@ -53,6 +53,7 @@ _COMMANDS = {
     "leaderboard": Lazy(f"{_CLI}.leaderboard:leaderboard_command", "Play every pair, and rank both sides."),
     "bench": Lazy(f"{_CLI}.bench:bench_command", "Time every interface."),
     "data": Lazy(f"{_CLI}.data:data", "Download the corpus."),
+    "export": Lazy(f"{_CLI}.export:export_command", "Write episodes as a Minari dataset."),
     "train": Lazy(f"{_CLI}:train", "Train a baseline."),
     "reproduce": Lazy("multiwoz_baselines.cli.reproduce:reproduce_command", "Make the papers' tables."),
     "chat": Lazy("multiwoz_baselines.cli.chat:chat_command", "Talk to HCEDS.", "text"),

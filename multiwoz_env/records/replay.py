@@ -1,7 +1,7 @@
 """Replaying corpus dialogs through the core, which gives the pairs that policies are cloned from."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -23,7 +23,10 @@ from multiwoz_env.files import PathLike
 from multiwoz_env.ontology import ROLES, SYSTEM_AGENTS, find_slot
 from multiwoz_env.partners.scripts import SCRIPTS
 
-_BATCH = 2048
+BATCH = 2048
+
+Turn = tuple[np.ndarray, Sequence[Callable[[], None]]]
+"""The rows that play a turn, and for each role a function that makes it speak in them."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,9 @@ class Pairs:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def _play_turn(
-    batch: Batch,
-    rows: np.ndarray,
-    first_dialog: int,
-    utter: Sequence[Callable[[], None]],
-    context: bool = False,
-) -> Pairs:
-    """Play one turn with each role's `utter`. The actions are read back from what each side then observes."""
+def _play_turn(batch: Batch, turn: Turn, first_dialog: int = 0, context: bool = False) -> Pairs:
+    """The actions are read back from what each side then observes."""
+    rows, utter = turn
     user_observations = batch.observe(USER, rows, context)
     utter[USER]()
     system_observations = batch.observe(SYSTEM, rows, context)
@@ -100,26 +98,38 @@ def _replayable(dialogs: Sequence[CorpusDialog], world: World) -> list[tuple[Cor
     if not kept:
         raise InputError(f"no dialog can be replayed; {problems[0] if problems else 'the corpus is empty'}")
     if problems:
-        warnings.warn(f"left out {len(problems)} of {len(dialogs)} dialogs; {problems[0]}", stacklevel=3)
+        warnings.warn(f"left out {len(problems)} of {len(dialogs)} dialogs; {problems[0]}", stacklevel=4)
     return kept
 
 
-def replay_corpus(dialogs: Sequence[CorpusDialog], database: PathLike | None = None) -> Pairs:
-    world = load_world(database)
+def _corpus_turns(batch: Batch, dialogs: Sequence[CorpusDialog]) -> Iterator[Turn]:
+    lengths = np.array([len(dialog.turns) // 2 for dialog in dialogs])
+    for turn in range(lengths.max()):
+        rows = np.flatnonzero(lengths > turn)
+        spoken = [[dialogs[row].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
+        last = lengths[rows] == turn + 1
+        yield rows, [partial(batch.say, rows, turns, last, channel=False) for turns in spoken]
+
+
+def corpus_batches(
+    dialogs: Sequence[CorpusDialog], database: PathLike | None, reward: str = "roles"
+) -> Iterator[tuple[Batch, list[str], Iterator[Turn]]]:
+    """Started batches, each with its dialogs' ids and its turns to play."""
+    options, world = Options(reward=reward, max_turns=MAX_TURNS), load_world(database)
     kept = _replayable(dialogs, world)
-    parts = []
-    for first in range(0, len(kept), _BATCH):
-        some = kept[first : first + _BATCH]
-        batch = Batch(len(some), Options(max_turns=MAX_TURNS), corpus=True, world=world)
+    for first in range(0, len(kept), BATCH):
+        some, goals = zip(*kept[first : first + BATCH], strict=True)
+        ids = [dialog.id for dialog in some]
+        batch = Batch(len(some), options, corpus=True, world=world)
         batch.seed(0, first)
-        batch.start(goals=encode_goals([(dialog.id, goal) for dialog, goal in some], world, playable=False))
-        lengths = np.array([len(dialog.turns) // 2 for dialog, _ in some])
-        for turn in range(lengths.max()):
-            rows = np.flatnonzero(lengths > turn)
-            spoken = [[some[row][0].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
-            last = lengths[rows] == turn + 1
-            says = [partial(batch.say, rows, turns, last, channel=False) for turns in spoken]
-            parts.append(_play_turn(batch, rows, first, says))
+        batch.start(goals=encode_goals(list(zip(ids, goals, strict=True)), world, playable=False))
+        yield batch, ids, _corpus_turns(batch, some)
+
+
+def replay_corpus(dialogs: Sequence[CorpusDialog], database: PathLike | None = None) -> Pairs:
+    parts = []
+    for number, (batch, _, turns) in enumerate(corpus_batches(dialogs, database)):
+        parts += [_play_turn(batch, turn, number * BATCH) for turn in turns]
     return Pairs.joined(parts)
 
 
@@ -139,5 +149,5 @@ def demonstrations(dialogs: int, seed: int = 0, context: bool = False, **options
     batch.seed(seed)
     batch.start()
     while len(rows := batch.rows_due(USER)):
-        parts.append(_play_turn(batch, rows, 0, [partial(batch.step, rows=rows)] * 2, context))
+        parts.append(_play_turn(batch, (rows, [partial(batch.step, rows=rows)] * 2), context=context))
     return Pairs.joined(parts)
