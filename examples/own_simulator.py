@@ -10,6 +10,7 @@ import gymnasium
 import multiwoz_env
 
 Act = list[str]  # domain, intent, slot, value
+SCORES = "strict_success {strict_success:.3f}, strict_f1 {strict_f1:.3f}, turns {turns:.1f}"
 
 
 class BriskUser:
@@ -17,6 +18,7 @@ class BriskUser:
 
     def reset(self, goal: dict[str, Any]) -> None:
         # Slots may be spelt as in the goal ("pricerange", "leaveAt") or as in acts ("price", "leave").
+        # A value that follows a venue comes in words, such as "the hotel", and is said as it is.
         self.agenda: list[list[Act]] = []
         for domain, wanted in goal.items():
             search = [[domain, "inform", slot, value] for slot, value in wanted.get("info", {}).items()]
@@ -41,7 +43,6 @@ if __name__ == "__main__":
     envs = gymnasium.make_vec("MultiWOZ/System-v0", num_envs=4, user=BriskUser, render_mode="human")
     envs.reset(seed=0)
 
-    scores = multiwoz_env.evaluate(user=BriskUser, system="rule")["overall"]
-    print(
-        "strict_success {strict_success:.3f}, inform_f1 {inform_f1:.3f}, turns {turns:.1f}".format(**scores)
-    )
+    for linked in (False, True):
+        scores = multiwoz_env.evaluate(user=BriskUser, system="rule", linked_goals=linked)["overall"]
+        print(f"linked_goals={linked}: {SCORES.format(**scores)}")

@@ -1,6 +1,6 @@
-"""Draw the learning curves of docs/algorithms.md: sb3_ppo.py, the same without its bias, and stock PPO.
+"""Draw the learning curves of docs/algorithms.md: sb3_ppo.py, and the same without its bias.
 
-Needs the `sb3` extra and matplotlib, and takes about five minutes.
+Needs the `sb3` extra and matplotlib, and takes a few minutes.
 """
 
 import time
@@ -10,17 +10,13 @@ import click
 import torch
 from matplotlib.figure import Figure
 from sb3_ppo import SCORES, learning_curve, make_model, scores_of
-from stable_baselines3 import PPO
-
-import multiwoz_env
 
 # For each: how to make a model from a seed, the number of seeds, and the turns to train.
 VARIANTS = {
-    "sb3_ppo.py": (make_model, 5, 500_000),
-    "without the bias": (lambda seed: make_model(seed, initial_bias=0), 1, 2_000_000),
-    "stock PPO": (lambda seed: PPO("MlpPolicy", multiwoz_env.sb3.make_vec_env(8), seed=seed), 1, 500_000),
+    "sb3_ppo.py": (make_model, 3, 500_000),
+    "without the bias": (lambda seed: make_model(seed, initial_bias=0), 1, 1_000_000),
 }
-PLOTTED = ("strict_success", "inform_f1")
+PLOTTED = ("strict_success", "strict_f1")
 
 
 @click.command(help=__doc__)

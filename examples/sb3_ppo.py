@@ -14,7 +14,7 @@ import multiwoz_env
 
 TURNS_PER_REPORT = 32_768
 VALIDATION_SEED = 1_000_000  # not a training seed, which would give the goals that were trained on
-SCORES = "strict_success {strict_success:.3f}, inform_f1 {inform_f1:.3f}, turns {turns:.1f}"
+SCORES = "strict_success {strict_success:.3f}, strict_f1 {strict_f1:.3f}, turns {turns:.1f}"
 
 
 def make_model(seed: int, initial_bias: float = -3.0) -> PPO:
@@ -39,8 +39,7 @@ def scores_of(model: PPO, **trial: Any) -> dict[str, Any]:
     def system(observations: Any) -> Any:
         return model.predict(observations, deterministic=True)[0]
 
-    # The model was trained ungated, and `evaluate` would gate it by default.
-    return multiwoz_env.evaluate(user="agenda", system=system, gated=False, **trial)["overall"]
+    return multiwoz_env.evaluate(user="agenda", system=system, **trial)["overall"]
 
 
 def learning_curve(model: PPO, turns: int) -> Iterator[dict[str, Any]]:

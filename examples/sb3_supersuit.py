@@ -52,9 +52,9 @@ def main(turns: int, seed: int) -> None:
     )
     model.learn(turns * len(SYSTEM_AGENTS))
 
-    scores = multiwoz_env.evaluate(system=lambda batch: whole_system(model, batch), gated=True)["overall"]
+    scores = multiwoz_env.evaluate(system=lambda batch: whole_system(model, batch))["overall"]
     print(
-        "strict_success {strict_success:.3f}, inform_f1 {inform_f1:.3f}, turns {turns:.1f}".format(**scores)
+        "strict_success {strict_success:.3f}, strict_f1 {strict_f1:.3f}, turns {turns:.1f}".format(**scores)
     )
 
 

@@ -64,9 +64,9 @@ def main(turns: int, seed: int) -> None:
     def system(observations: np.ndarray) -> np.ndarray:
         return (network(torch.from_numpy(observations)) > 0).numpy()
 
-    scores = multiwoz_env.evaluate(system=system, gated=False)["overall"]
+    scores = multiwoz_env.evaluate(system=system)["overall"]
     print(
-        "strict_success {strict_success:.3f}, inform_f1 {inform_f1:.3f}, turns {turns:.1f}".format(**scores)
+        "strict_success {strict_success:.3f}, strict_f1 {strict_f1:.3f}, turns {turns:.1f}".format(**scores)
     )
 
 

@@ -39,8 +39,9 @@ def last_strict_success(output):
 def test_the_manuals_code_runs(tmp_path, monkeypatch, capsys):
     page = (EXAMPLES.parent / "docs" / "algorithms.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert "strict_success" in capsys.readouterr().out
+    assert "strict_f1" in capsys.readouterr().out
 
 
 def test_random_play(run):
@@ -48,11 +49,12 @@ def test_random_play(run):
 
 
 def test_handwritten_policy(run):
-    assert last_strict_success(run("handwritten_policy.py")) > 0.9
+    assert float(re.findall(r"strict_f1 ([\d.]+)", run("handwritten_policy.py"))[-1]) > 0.95
 
 
-def test_own_simulator(run):
-    assert last_strict_success(run("own_simulator.py")) > 0.9
+def test_own_simulator_with_plain_and_linked_goals(run):
+    scores = re.findall(r"linked_goals=\w+: strict_success ([\d.]+)", run("own_simulator.py"))
+    assert len(scores) == 2 and min(map(float, scores)) > 0.95
 
 
 def test_sb3_ppo_learns(run):
@@ -74,9 +76,11 @@ def test_torchrl_ppo(run):
     assert "strict_success" in run("torchrl_ppo.py", "--turns", "8000")
 
 
-def test_benchmarl_mappo(run):
+def test_benchmarl_mappo_learns(run, tmp_path):
     python = other_python("MULTIWOZ_BENCHMARL_PYTHON")
-    assert "strict_success" in run("benchmarl_mappo.py", "--turns", "250", python=python)
+    output = run("benchmarl_mappo.py", "--turns", "196608", "--picture", "curve.png", python=python)
+    assert last_strict_success(output) > 0.8
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_rllib_env(run):
