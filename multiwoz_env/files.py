@@ -123,7 +123,7 @@ def _undo_and_die(number: int, _: object) -> None:
 
 
 @contextmanager
-def _finally(undo: Callable[[], None]) -> Iterator[None]:
+def cleaned_up(undo: Callable[[], None]) -> Iterator[None]:
     """As `finally`, but also on a signal that would end the process. A program's own handler stays."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     taken = [n for n in _FATAL_SIGNALS if in_main_thread and signal.getsignal(n) == signal.SIG_DFL]
@@ -158,7 +158,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     check_output(path)
     target = Path(path).resolve()  # a link stays a link
     temporary = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
-    with _finally(lambda: temporary.unlink(missing_ok=True)):
+    with cleaned_up(lambda: temporary.unlink(missing_ok=True)):
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
             _create_like(temporary, target.stat())

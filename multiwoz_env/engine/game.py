@@ -86,6 +86,13 @@ class Game:
             self.batch.observe_into(UNOBSERVED, UNOBSERVED)
             self._let_partners_speak(UNOBSERVED, UNOBSERVED)
 
+    def utter(self, role: int) -> None:
+        """Without `autoplay`: one utterance by a role's partners, wherever they are due."""
+        for key in self._players:
+            if key[0] == role:
+                self._let_speak(*key)
+        self.batch.step(rows=self.batch.rows_due(role), keep_rewards=True)  # the compiled ones
+
     def _let_partners_speak(self, user: np.ndarray, system: np.ndarray) -> None:
         while any([self._let_speak(*key) for key in self._players]):  # noqa: C419 (all must speak)
             pass

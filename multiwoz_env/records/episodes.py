@@ -148,15 +148,9 @@ def corpus_episodes(
     return _joined(parts, role, "corpus", {"reward": reward, "context": context, "database": database})
 
 
-def _turns(game: Game, users: int) -> Iterator[Turn]:
-    def utter(role: int) -> None:
-        for place in range(users if role == USER else 1):
-            if (role, place) in game._players:
-                game._let_speak(role, place)
-        game.batch.step(rows=game.batch.rows_due(role), keep_rewards=True)  # the compiled ones
-
+def _turns(game: Game) -> Iterator[Turn]:
     while len(rows := game.batch.rows_due(USER)):
-        yield rows, [partial(utter, role) for role in (USER, SYSTEM)]
+        yield rows, [partial(game.utter, role) for role in (USER, SYSTEM)]
 
 
 def collect_episodes(
@@ -193,7 +187,7 @@ def collect_episodes(
         batch.start(rows=rows)
         in_acts = speakers[batch.users_drawn(rows) if own == USER else np.zeros_like(rows)]
         ids = list(map(str, range(first, first + len(rows))))
-        parts.append(_record(batch, ids, _turns(game, len(members(policies[USER]))), own, context, in_acts))
+        parts.append(_record(batch, ids, _turns(game), own, context, in_acts))
         if own == USER and game.plays_own_goals:
             raise InputError("a user that brings its own goals has no episodes: record the system's side")
     source = f"{name_of(specs[USER])} against {name_of(system)}, seed {seed}"

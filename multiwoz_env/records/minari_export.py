@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from multiwoz_env.errors import InputError
-from multiwoz_env.files import _finally
+from multiwoz_env.files import cleaned_up
 from multiwoz_env.plugins import load_optional
 from multiwoz_env.records.episodes import Episodes
 from multiwoz_env.versions import RULES_VERSION
@@ -45,7 +45,7 @@ def export_minari(episodes: Episodes, dataset_id: str) -> Path:
     }
     folder.parent.mkdir(parents=True, exist_ok=True)
     temporary = folder.with_name(f".{uuid.uuid4().hex[:8]}-{folder.name}")  # Minari lists no hidden folders
-    with _finally(lambda: shutil.rmtree(temporary, ignore_errors=True)):
+    with cleaned_up(lambda: shutil.rmtree(temporary, ignore_errors=True)):
         temporary.mkdir()
         storage = MinariStorage.new(
             temporary / "data",
