@@ -15,9 +15,11 @@ from torch import Tensor, nn
 
 from multiwoz_baselines.rl import ranks
 from multiwoz_baselines.rl.networks import ROLES, SYSTEM, USER, Policies, in_blocks, log_probability, mlp
-from multiwoz_baselines.rl.rollouts import STATE_SIZE, Arena, Rollout
+from multiwoz_baselines.rl.rollouts import Arena, Rollout, state_size
 from multiwoz_baselines.rl.trainer import Trainer, seeded
-from multiwoz_env import demonstrations
+from multiwoz_baselines.rl.validation import POPULATION, SELF_PLAY
+from multiwoz_env import InputError, demonstrations
+from multiwoz_env.engine.policies import Script, load_policy, members
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,11 @@ class Settings:
     seed: int = 0
     track: str = "standard"
     dialogs: int = 600_000
+    user: str = POPULATION  # a compiled user, or a mix of them
     # An iteration's dialogs, over all ranks.
     self_play_dialogs: int = 96
-    agenda_user_dialogs: int = 896
+    user_dialogs: int = 640
+    varied_dialogs: int = 256  # with references, as outside users make them
     rule_system_dialogs: int = 32
     hidden: int = 256
     epochs: int = 1
@@ -50,6 +54,13 @@ class Settings:
     label_smoothing: float = 0.05  # the chance left to omit an act that the script says
     bfloat16: bool = False
 
+    def __post_init__(self) -> None:
+        for user in members(load_policy(self.user, "user", self.track)):
+            if not isinstance(user, Script) or user == load_policy("heldout", "user"):
+                raise InputError(
+                    f"cannot train with {self.user!r}: heldout and users that are not compiled are for evaluation"
+                )
+
 
 class Samples(NamedTuple):
     observations: Tensor
@@ -65,24 +76,25 @@ def _logit(chance: float) -> float:
 
 
 class Mappo(Trainer):
-    method = "mappo"
+    method, pairings = "mappo", (SELF_PLAY, POPULATION)
 
     def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self.settings, self.track, self._device = settings, settings.track, torch.device(device)
-        mix = {
-            ROLES: settings.self_play_dialogs,
-            (SYSTEM,): settings.agenda_user_dialogs,
-            (USER,): settings.rule_system_dialogs,
-        }
-        self._dialogs_per_iteration = sum(mix.values())
+        mix: list[tuple[int, tuple[str, ...], dict[str, Any]]] = [
+            (settings.self_play_dialogs, ROLES, {}),
+            (settings.user_dialogs, (SYSTEM,), {"user": settings.user}),
+            (settings.varied_dialogs, (SYSTEM,), {"user": settings.user, "references": True}),
+            (settings.rule_system_dialogs, (USER,), {}),
+        ]
+        self._dialogs_per_iteration = sum(dialogs for dialogs, _, _ in mix)
         self.iterations = math.ceil(settings.dialogs / self._dialogs_per_iteration)
         with seeded(settings.seed):
-            self.policies = Policies(settings.hidden, per_domain=False, gated=True)
-            self._critic = mlp(STATE_SIZE + 1, settings.hidden, settings.hidden, 1)
-        options: dict[str, Any] = {"track": self.track, "gated": self.policies.gated}
+            self.policies = Policies(settings.hidden, per_domain=False, gated=True, context=True)
+            self._critic = mlp(state_size(True), settings.hidden, settings.hidden, 1)
+        options: dict[str, Any] = {"track": self.track, "gated": self.policies.gated, "context": True}
         self._arenas = [
-            Arena(math.ceil(dialogs / ranks.count()), roles, states=True, **options)
-            for roles, dialogs in mix.items()
+            Arena(math.ceil(dialogs / ranks.count()), roles, states=True, **options | own)
+            for dialogs, roles, own in mix
         ]
         for network in self.policies.values():
             nn.init.constant_(list(network.parameters())[-1], _logit(settings.prior))
@@ -98,9 +110,8 @@ class Mappo(Trainer):
 
     def _samples(self, rollout: Rollout, role: str) -> Samples:
         settings, moves = self.settings, rollout.moves[role]
-        assert moves.states is not None
-        # Dialogs have a time limit, so the critic is told the turn.
-        states = torch.cat([moves.states, rollout.turn[:, None] / 10], 1)
+        states = moves.states
+        assert states is not None
         values = in_blocks(self._critic, states)[:, 0]
         rewards = self._team_reward(rollout.rewards)
         errors = settings.reward_scale * rewards + settings.discount * rollout.at_next_turn(values) - values
@@ -140,24 +151,32 @@ class Mappo(Trainer):
 
     def _imitate(self, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
-        dialogs = math.ceil(self._dialogs_per_iteration / ranks.count())
-        pairs = demonstrations(dialogs, int(rng.integers(1 << 63)), track=self.track)
+        shown = [
+            (arena.roles, demonstrations(arena.dialogs, int(rng.integers(1 << 63)), **arena.options))
+            for arena in self._arenas
+        ]
         data = {
             role: [
-                torch.from_numpy(getattr(pairs, f"{role}_{part}")).to(self._device)
+                torch.from_numpy(
+                    np.concatenate(
+                        [getattr(pairs, f"{role}_{part}") for roles, pairs in shown if role in roles]
+                    )
+                ).to(self._device)
                 for part in ("observations", "actions")
             ]
             for role in ROLES
         }
-        for rows in self._minibatches(len(pairs.dialog), 2 * settings.minibatches, rng):
+        splits = [self._minibatches(len(data[role][0]), 2 * settings.minibatches, rng) for role in ROLES]
+        for minibatch in zip(*splits, strict=True):
             losses = []
-            for role, (observations, actions) in data.items():
+            for (role, (observations, actions)), rows in zip(data.items(), minibatch, strict=True):
                 with self._precision():
                     logits = in_blocks(self.policies[role], observations[rows].float())
                 chances = torch.where(actions[rows] > 0, 1 - settings.label_smoothing, settings.prior)
                 losses.append(-log_probability(logits, chances).mean())
             self._step(losses, settings.imitation_learning_rate)
-        return {"dialogs": dialogs, "turns": len(pairs.dialog)}
+        dialogs = sum(arena.dialogs for arena in self._arenas)
+        return {"dialogs": dialogs, "turns": sum(len(pairs.dialog) for _, pairs in shown)}
 
     def _reinforce(self, elapsed: float, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings

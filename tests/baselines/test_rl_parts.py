@@ -6,7 +6,7 @@ import multiwoz_env
 from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.dsmadpl.rmsprop import FusedRMSprop
 from multiwoz_baselines.rl.networks import OWNER, ROLES, SYSTEM, USER, DomainAgents, Policies, mlp
-from multiwoz_baselines.rl.rollouts import STATE_SIZE, Arena
+from multiwoz_baselines.rl.rollouts import Arena, state_size
 from multiwoz_baselines.rl.trainer import seeded
 
 
@@ -62,7 +62,7 @@ def test_a_rollout_holds_each_dialog_whole_and_in_order(roles):
         paid["user_0"], paid["turn"] + paid["domain_bonus"] + paid["false_positives"] + paid["outcome"]
     )
     assert rollout.discounted_sums(paid["turn"], 1.0)[:30].sum() == -len(rollout)
-    assert rollout.moves[roles[0]].states.shape == (len(rollout), STATE_SIZE)
+    assert rollout.moves[roles[0]].states.shape == (len(rollout), state_size(False))
     # What a side observes of its own last acts was chosen on the row before, in the same dialog.
     role = roles[-1]
     moves, own = rollout.moves[role], multiwoz_env.OBSERVATION_LAYOUT[role][f"{role}_acts"]

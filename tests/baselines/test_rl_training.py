@@ -43,7 +43,7 @@ def examples(dialogs=30):
 
 def small_trainer(method, seed=0):
     if method == "mappo":
-        mix = {"self_play_dialogs": 4, "agenda_user_dialogs": 4, "rule_system_dialogs": 2}
+        mix = {"self_play_dialogs": 4, "user_dialogs": 2, "varied_dialogs": 2, "rule_system_dialogs": 2}
         return mappo.Mappo(mappo.Settings(seed, dialogs=30, hidden=16, imitation_iterations=1, **mix))
     if method.startswith("sl"):
         return sl.Cloning(method, sl.Settings(seed, epochs=3, hidden=16), examples())
@@ -146,7 +146,7 @@ def test_a_run_of_other_rules_does_not_resume_but_can_start_another(tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("method", "gated"), [("madpl", [False]), ("dsmadpl", [True]), ("mappo", [True] * 3)]
+    ("method", "gated"), [("madpl", [False]), ("dsmadpl", [True]), ("mappo", [True] * 4)]
 )
 def test_every_env_is_gated_as_the_policies_are(method, gated, monkeypatch):
     asked = []
@@ -196,7 +196,7 @@ def test_an_update_follows_the_gradient_of_the_papers_losses(method):
 
 
 def test_mappo_improves_on_a_poor_imitation():
-    mix = {"self_play_dialogs": 4, "agenda_user_dialogs": 248, "rule_system_dialogs": 4}
+    mix = {"self_play_dialogs": 4, "user_dialogs": 240, "varied_dialogs": 8, "rule_system_dialogs": 4}
     trainer = mappo.Mappo(mappo.Settings(hidden=64, imitation_iterations=12, **mix))
     scores = []
     for iterations in (range(12), range(12, 50)):
@@ -270,6 +270,9 @@ def test_cloning_the_scripts_is_labelled(tmp_path):
     ("arguments", "message"),
     [
         (["train", "mappo", "--device", "abacus"], "cannot use the device 'abacus'"),
+        (["train", "mappo", "--user", "heldout"], "for evaluation"),
+        (["train", "mappo", "--user", "terse=3,heldout=1"], "for evaluation"),
+        (["train", "mappo", "--user", "dsmadpl"], "for evaluation"),
         (["train", "mappo", "--dialogs", 0], "--dialogs"),
         (["train", "dsmadpl", "--init", shipped_folder("sl")], "starts from sl-dsmadpl, not from sl"),
         (["train", "madpl", "--init", "sl", "--corpus", "x"], "--init clones nothing"),

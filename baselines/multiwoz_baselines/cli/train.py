@@ -88,6 +88,10 @@ dsmadpl_command = _paper_command("dsmadpl", "Clone sl-dsmadpl, then run actor-cr
 @click.option("--track", default="standard", type=click.Choice(list(TRACKS)))
 @click.option("--dialogs", default=mappo.Settings.dialogs, type=DIALOGS, help="Over all ranks.")
 @click.option(
+    "--user", default=mappo.Settings.user, help="A compiled user but heldout, or a mix: terse=3,chatty=1."
+)
+@click.option("--cold", is_flag=True, help="Start from random weights, with no imitation.")
+@click.option(
     "--bfloat16/--float32",
     default=None,
     help="The precision of matrix products. The default is bfloat16 if the processor has AVX512-BF16.",
@@ -95,7 +99,15 @@ dsmadpl_command = _paper_command("dsmadpl", "Clone sl-dsmadpl, then run actor-cr
 @run_options("mappo-TRACK")
 @threads_option
 def mappo_command(
-    track: str, dialogs: int, bfloat16: bool | None, seed: int, out: Path | None, device: str, threads: int
+    track: str,
+    dialogs: int,
+    user: str,
+    cold: bool,
+    bfloat16: bool | None,
+    seed: int,
+    out: Path | None,
+    device: str,
+    threads: int,
 ) -> None:
     """PPO with a central critic, after a short imitation of the scripted pair. It needs no corpus.
 
@@ -104,5 +116,6 @@ def mappo_command(
     if bfloat16 is None:
         bfloat16 = has_fast_bfloat16(torch.device(device))
     with training(threads, distributed=True):
-        trainer = mappo.Mappo(mappo.Settings(seed, track, dialogs, bfloat16=bfloat16), device)
+        settings = mappo.Settings(seed, track, dialogs, user, bfloat16=bfloat16)
+        trainer = mappo.Mappo(replace(settings, imitation_iterations=0) if cold else settings, device)
         _train(trainer, out or Path("runs", f"mappo-{track}-{seed}"))

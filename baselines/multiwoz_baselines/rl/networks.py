@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from multiwoz_baselines.checkpoints import Model
 from multiwoz_env import ACTION_SLICES, ACTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_env.core.observations import observation_size
 from multiwoz_env.schemas import checked
 
 USER, SYSTEM = ROLES = ("user", "system")
@@ -64,17 +65,18 @@ class _Description(Struct):
     hidden: Annotated[int, Meta(ge=1, le=2048)]
     per_domain: bool
     gated: bool
+    context: bool = False
 
 
 class Policies(nn.ModuleDict, Model):
     """A user and a system, by role. The system is one network, or one `per_domain`."""
 
-    def __init__(self, hidden: int, per_domain: bool, gated: bool) -> None:
+    def __init__(self, hidden: int, per_domain: bool, gated: bool, context: bool = False) -> None:
         def whole(role: str) -> nn.Module:
-            return mlp(OBSERVATION_SIZES[role], hidden, hidden, ACTION_SIZES[role])
+            return mlp(observation_size(ROLES.index(role), context), hidden, hidden, ACTION_SIZES[role])
 
         super().__init__({USER: whole(USER), SYSTEM: DomainAgents(hidden) if per_domain else whole(SYSTEM)})
-        self.hidden, self.per_domain, self.gated = hidden, per_domain, gated
+        self.hidden, self.per_domain, self.gated, self.context = hidden, per_domain, gated, context
 
     def description(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _Description.__struct_fields__}
@@ -84,7 +86,7 @@ class Policies(nn.ModuleDict, Model):
         return Policies(**structs.asdict(checked(manifest, _Description, "a checkpoint of policies")))
 
     def greedy(self, role: str, rules_version: int = RULES_VERSION) -> "GreedyPolicy":
-        return GreedyPolicy(self[role], self.gated, rules_version)
+        return GreedyPolicy(self[role], self.gated, self.context, rules_version)
 
 
 class GreedyPolicy:
@@ -94,9 +96,9 @@ class GreedyPolicy:
     too small to flip an act in practice.
     """
 
-    def __init__(self, network: nn.Module, gated: bool, rules_version: int) -> None:
+    def __init__(self, network: nn.Module, gated: bool, context: bool, rules_version: int) -> None:
         self._network = copy.deepcopy(network).to("cpu", torch.float64).requires_grad_(False)
-        self.gated, self.rules_version = gated, rules_version  # as it was trained
+        self.gated, self.context, self.rules_version = gated, context, rules_version  # as it was trained
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(np.array(observations, np.float64, ndmin=2))

@@ -12,13 +12,16 @@ from torch import Tensor
 import multiwoz_env
 from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies, in_blocks
 from multiwoz_env import OBSERVATION_LAYOUT, SYSTEM_AGENTS
+from multiwoz_env.core.observations import observation_size
 
 _GOAL_VIEW = OBSERVATION_LAYOUT[USER]["to_say"].start
-STATE_SIZE = sum(OBSERVATION_LAYOUT[role]["due"].stop for role in ROLES) - _GOAL_VIEW
-"""A central critic sees the env's `state()`, less the user's copy of the last acts."""
-
 _ENV_IDS = {USER: "MultiWOZ/User-v0", SYSTEM: "MultiWOZ/System-v0"}
 _Arrays = dict[str, np.ndarray]
+
+
+def state_size(context: bool) -> int:
+    """A central critic sees the env's `state()`, less the user's copy of the last acts."""
+    return sum(observation_size(role, context) for role in range(len(ROLES))) - _GOAL_VIEW
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,10 @@ class Rollout:
 
 
 class Arena:
-    """The `roles` are learned, and a script plays any other: the agenda user or the rule system."""
+    """The `roles` are learned, and a script plays any other: the `user` or the rule system."""
 
     def __init__(self, dialogs: int, roles: tuple[str, ...], states: bool = False, **options: Any) -> None:
-        self.dialogs, self.roles, self._with_states = dialogs, roles, states
+        self.dialogs, self.roles, self.options, self._with_states = dialogs, roles, options, states
         self._env: Any
         if roles == ROLES:
             self._env = multiwoz_env.batched_env(dialogs, copy=False, **options)

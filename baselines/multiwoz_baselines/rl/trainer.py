@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from multiwoz_baselines.checkpoints import M
 from multiwoz_baselines.rl.networks import Policies
-from multiwoz_baselines.rl.validation import validate
+from multiwoz_baselines.rl.validation import PAIRINGS, validate
 
 
 class BaseTrainer(ABC, Generic[M]):
@@ -70,12 +70,13 @@ class Trainer(BaseTrainer[Policies]):
 
     policies: Policies
     track, headline, validation_dialogs = "standard", "strict_success", 500
+    pairings: tuple[str, ...] = PAIRINGS
 
     def trained_model(self) -> Policies:
         return self.policies
 
     def validation_scores(self) -> dict[str, float]:
-        return validate(self.policies, self.track, self.validation_dialogs)
+        return validate(self.policies, self.track, self.validation_dialogs, self.pairings)
 
 
 @contextmanager

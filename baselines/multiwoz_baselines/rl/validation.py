@@ -6,18 +6,23 @@ from multiwoz_baselines.rl.networks import SYSTEM, USER, Policies
 from multiwoz_env import evaluate
 
 SELF_PLAY, AGENDA = PAIRINGS = ("self_play", "agenda")
+POPULATION = "population"
 _SEED = 1
-_SCORES = ("success", "strict_success", "inform_f1", "turns", "system_acts_per_turn")
+_SCORES = ("success", "strict_success", "strict_f1", "inform_f1", "turns", "system_acts_per_turn")
 
 
-def play_pairings(policies: Policies, **trial: Any) -> dict[str, dict[str, Any]]:
-    """The reports of the system with its own user and with the agenda user."""
+def play_pairings(policies: Policies, pairings: tuple[str, ...] = PAIRINGS, **trial: Any) -> dict[str, Any]:
+    """The system's report with each user: its own, or a compiled one."""
     system = policies.greedy(SYSTEM)
-    users = {SELF_PLAY: policies.greedy(USER), AGENDA: "agenda"}
-    return {pairing: evaluate(user, system, **trial) for pairing, user in users.items()}
+    return {
+        pairing: evaluate(policies.greedy(USER) if pairing == SELF_PLAY else pairing, system, **trial)
+        for pairing in pairings
+    }
 
 
-def validate(policies: Policies, track: str, dialogs: int) -> dict[str, float]:
+def validate(
+    policies: Policies, track: str, dialogs: int, pairings: tuple[str, ...] = PAIRINGS
+) -> dict[str, float]:
     """Scores on generated goals: nothing in training looks at a frozen suite."""
-    reports = play_pairings(policies, goals="generated", dialogs=dialogs, seed=_SEED, track=track)
-    return {f"{pair}/{name}": reports[pair]["overall"][name] or 0.0 for pair in PAIRINGS for name in _SCORES}
+    reports = play_pairings(policies, pairings, goals="generated", dialogs=dialogs, seed=_SEED, track=track)
+    return {f"{pair}/{name}": reports[pair]["overall"][name] or 0.0 for pair in pairings for name in _SCORES}
