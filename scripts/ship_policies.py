@@ -1,53 +1,160 @@
-"""Ship the median seed of each baseline, with every seed's results and the pictures in the docs.
+"""Score finished runs, store and print their results, draw their curves, and ship the median seeds.
 
 multiwoz-env reproduce --out runs/all
-multiwoz-env train mappo --track TRACK --seed SEED --out runs/all/mappo-TRACK-SEED    (for each)
+multiwoz-env train mappo --track TRACK --seed SEED --out runs/all/ANY_NAME    (for each; see docs/teams.md)
 python scripts/ship_policies.py runs/all
+
+Each of three groups is replaced if the folder has runs of it: the DSMADPL paper's methods, `mappo` on `trip`,
+and `mappo` on the other tracks.
 """
 
-import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import mean, median_low
+from typing import Any
 
-from multiwoz_baselines.checkpoints import load_checkpoint
+import click
+import torch
+from msgspec import structs
+
+from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, load_checkpoint
 from multiwoz_baselines.cli.reproduce import draw_paper_curves
+from multiwoz_baselines.comparison import comparison_tables, variant_name
 from multiwoz_baselines.dsmadpl.tables import METHODS, run_record
 from multiwoz_baselines.policies import SHIPPED
-from multiwoz_baselines.results import write_runs
+from multiwoz_baselines.results import Scores, System, write_comparison, write_runs
 from multiwoz_baselines.rl.curves import draw_curves
-from multiwoz_baselines.rl.networks import Policies
-from multiwoz_baselines.rl.validation import PAIRINGS, validate
-from multiwoz_env import TRACKS
+from multiwoz_baselines.rl.networks import SYSTEM, Policies
+from multiwoz_baselines.rl.validation import PAIRINGS, POPULATION, validate
+from multiwoz_env import RULES_VERSION, TRACKS, InputError, evaluate
+from multiwoz_env.partners.manners import USERS
+from multiwoz_env.partners.rule_team import RuleTeam
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-RESULTS = SHIPPED.parent / "results"
+SELECTION_DIALOGS = 2000
+SCRIPTS = {"rule": "rule", "rule-team": "rule-team", "rule-team-deaf": RuleTeam(deaf=True)}
+
+Seeds = list[Checkpoint[Policies]]
+Key = tuple[str, str, str]  # track, start and variant
 
 
-def ship(runs: Path, name: str, shipped_name: str, track: str, score: str) -> list[dict]:
-    """The seeds are ranked on generated goals, by `score` summed over both pairings."""
-    seeds = [load_checkpoint(folder, Policies) for folder in sorted(runs.glob(f"{name}-[0-9]*"))]
-    scores = [validate(seed.model, track, 2000) for seed in seeds]
-    ranked = sorted(range(len(seeds)), key=lambda at: sum(scores[at][f"{pair}/{score}"] for pair in PAIRINGS))
-    median = seeds[ranked[(len(seeds) - 1) // 2]]
-    median.export(SHIPPED / shipped_name)
-    print(f"{shipped_name}: seed {median.record.settings['seed']} of {len(seeds)}")
-    return [run_record(seed, track) for seed in seeds]
+def ship(seeds: Seeds, scores: list[float], folder: Path) -> None:
+    median = seeds[scores.index(median_low(scores))]
+    median.export(folder)
+    click.echo(f"{folder.name}: seed {median.record.settings['seed']} of {len(seeds)}", err=True)
 
 
-def main(runs: Path) -> None:
-    paper = {method: ship(runs, method, method, "standard", "success") for method in METHODS}
-    write_runs(RESULTS / "dsmadpl.json", paper)
-    draw_paper_curves(paper, IMAGES / "dsmadpl-curves.png")
+def selection_scores(seeds: Seeds, track: str, pairings: tuple[str, ...], score: str) -> list[float]:
+    """On generated goals, so that no choice rests on a suite or on `heldout`."""
+    reports = [validate(seed.model, track, SELECTION_DIALOGS, pairings) for seed in seeds]
+    return [sum(report[f"{pairing}/{score}"] for pairing in pairings) for report in reports]
 
-    mappo = {
-        track: ship(
-            runs, f"mappo-{track}", f"mappo-{track}".removesuffix("-standard"), track, "strict_success"
-        )
-        for track in TRACKS
+
+def ship_paper(runs: Path, data: Path, images: Path) -> None:
+    seeds = {
+        method: [load_checkpoint(folder, Policies) for folder in sorted(runs.glob(f"{method}-[0-9]*"))]
+        for method in METHODS
     }
-    write_runs(RESULTS / "mappo.json", mappo)
-    curves = {track: [record["curve"] for record in records] for track, records in mappo.items()}
-    draw_curves(curves, ("strict_success", "inform_f1", "turns"), IMAGES / "mappo-curves.png")
+    for method, own in seeds.items():
+        ship(own, selection_scores(own, "standard", PAIRINGS, "success"), data / "policies" / method)
+    paper = {method: list(map(run_record, own)) for method, own in seeds.items()}
+    write_runs(data / "results" / "dsmadpl.json", paper)
+    draw_paper_curves(paper, images / "dsmadpl-curves.png")
+
+
+def mappo_runs(runs: Path) -> dict[Key, Seeds]:
+    """The seeds of each variant. Runs that are unfinished, or that cannot be pooled, are refused."""
+    found: dict[Key, Seeds] = defaultdict(list)
+    for folder in sorted(path.parent for path in runs.glob(f"*/{MANIFEST}")):
+        run = load_checkpoint(folder, Policies)
+        record, settings = run.record, run.record.settings
+        if record.method != "mappo":
+            continue
+        if record.rules_version != RULES_VERSION or record.progress["dialogs"] < settings["dialogs"]:
+            raise InputError(f"{folder} is not a finished run on version {RULES_VERSION} of the rules")
+        start = "imitation" if settings["imitation_iterations"] else "cold"
+        seeds = found[settings["track"], start, variant_name(settings)]
+        for other in seeds:
+            differing = {name for name, value in settings.items() if other.record.settings[name] != value}
+            if differing - {"ranks", "bfloat16"} != {"seed"}:
+                raise InputError(f"{folder} must differ from the other runs of its variant in the seed alone")
+        run.model.half().float()  # as it would be shipped
+        seeds.append(run)
+    order = sorted(found, key=lambda key: (list(TRACKS).index(key[0]), key[1] == "cold", len(key[2]), key[2]))
+    return {key: sorted(found[key], key=lambda run: run.record.settings["seed"]) for key in order}
+
+
+def scores_by_user(system: Any, track: str) -> dict[str, Any]:
+    users = USERS if track == "standard" else (POPULATION, "heldout")
+    reports = {user: evaluate(user, system, track=track)["overall"] for user in users}
+    return {user: {name: report[name] for name in Scores.__annotations__} for user, report in reports.items()}
+
+
+def scripted(name: str, track: str) -> System:
+    runs: Any = [{"seed": 0, "scores": scores_by_user(SCRIPTS[name], track)}]
+    return System(name=name, track=track, start="script", private=name != "rule", teacher=None, runs=runs)
+
+
+def learned(key: Key, seeds: Seeds) -> System:
+    (track, start, name), model = key, seeds[0].model
+    teacher = "rule" + "-team" * model.private + "-deaf" * model.deaf if start == "imitation" else None
+    runs: Any = [
+        {"seed": seed.record.settings["seed"], "scores": scores_by_user(seed.model.greedy(SYSTEM), track)}
+        | structs.asdict(seed.record)
+        for seed in seeds
+    ]
+    return System(name=name, track=track, start=start, private=model.private, teacher=teacher, runs=runs)
+
+
+def ship_mappo(groups: dict[Key, Seeds], name: str, data: Path, images: Path) -> None:
+    systems, curves = [], {}
+    for track in dict.fromkeys(key[0] for key in groups):
+        own = {key: seeds for key, seeds in groups.items() if key[0] == track}
+        systems += [scripted(script, track) for script in (SCRIPTS if track == "trip" else ["rule"])]
+        systems += [learned(key, seeds) for key, seeds in own.items()]
+        # On trip the best private team that hears is shipped, and elsewhere the default.
+        scores = {
+            key: selection_scores(seeds, track, (POPULATION,), "strict_success")
+            for key, seeds in own.items()
+            for model, user in [(seeds[0].model, seeds[0].record.settings["user"])]
+            if (
+                model.private and not model.deaf and user == POPULATION
+                if track == "trip"
+                else key[1:] == ("imitation", "mappo")
+            )
+        }
+        if scores:
+            best = max(scores, key=lambda key: mean(scores[key]))
+            click.echo(f"{track}: shipping {best[2]} from {best[1]}", err=True)
+            ship(own[best], scores[best], data / "policies" / f"mappo-{track}".removesuffix("-standard"))
+    for (track, start, variant), seeds in groups.items():
+        label = f"{variant} on {track}".removesuffix(" on trip") + " (cold)" * (start == "cold")
+        curves[label] = [seed.record.curve for seed in seeds]
+    click.echo(comparison_tables(write_comparison(data / "results" / f"{name}.json", systems)))
+    draw_curves(
+        curves, ("strict_success", "strict_f1", "turns"), images / f"{name}-curves.png", (POPULATION,)
+    )
+
+
+@click.command(help=__doc__)
+@click.argument("runs", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=Path, help="Write everything into this folder, and leave the repository alone.")
+def main(runs: Path, out: Path | None) -> None:
+    torch.set_num_threads(1)
+    data, images = out or SHIPPED.parent, out or IMAGES
+    try:
+        groups = mappo_runs(runs)
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
+    missing = [method for method in METHODS if not any(runs.glob(f"{method}-[0-9]*"))]
+    if missing and (len(missing) < len(METHODS) or not groups):
+        raise click.ClickException(f"{runs} holds no runs of {', '.join(missing + ['mappo'] * (not groups))}")
+    if not missing:
+        ship_paper(runs, data, images)
+    for name, on_trip in (("mappo", False), ("teams", True)):
+        if own := {key: seeds for key, seeds in groups.items() if (key[0] == "trip") == on_trip}:
+            ship_mappo(own, name, data, images)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -1,11 +1,13 @@
-"""`mappo`: PPO with GAE and a central critic on the team reward.
+"""`mappo`: PPO with GAE on the team reward, for one central system or for a team of eight.
 
-It needs no corpus: it first imitates the scripted pair for a few seconds. Then the user and the system each
-play with the other and with a script, so that they keep to a language that strangers understand.
+It needs no corpus: it first imitates a script briefly, and then plays with the `population` of users.
+Beside a central system, except on `trip`, it trains a user, which plays with the system and with a script,
+so that both keep to a language that strangers understand.
 To try your own algorithm, copy this file and give its trainer to `rl.run.run`.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,12 +16,31 @@ import torch
 from torch import Tensor, nn
 
 from multiwoz_baselines.rl import ranks
-from multiwoz_baselines.rl.networks import ROLES, SYSTEM, USER, Policies, in_blocks, log_probability, mlp
+from multiwoz_baselines.rl.networks import (
+    ROLES,
+    SYSTEM,
+    USER,
+    Policies,
+    in_blocks,
+    log_probabilities,
+    log_probability,
+    mlp,
+)
 from multiwoz_baselines.rl.rollouts import Arena, Rollout, state_size
-from multiwoz_baselines.rl.trainer import Trainer, seeded
+from multiwoz_baselines.rl.teams import OWNS, Team, private_views
+from multiwoz_baselines.rl.trainer import Trainer, minibatches, seeded
 from multiwoz_baselines.rl.validation import POPULATION, SELF_PLAY
-from multiwoz_env import InputError, demonstrations
+from multiwoz_env import SYSTEM_AGENTS, TRACKS, InputError, demonstrations
 from multiwoz_env.engine.policies import Script, load_policy, members
+from multiwoz_env.partners.rule_team import RuleTeam
+
+MEMORY = 32
+_SYSTEM_ALONE = {"self_play_dialogs": 0, "rule_system_dialogs": 0, "user_dialogs": 960, "varied_dialogs": 64}
+_PRIVATE = _SYSTEM_ALONE | {"hidden": 96}
+# Four acts a turn and no gate leave little room for acts that are said by chance, hence the small prior.
+TRIP = _SYSTEM_ALONE | {"dialogs": 700_000, "private": True, "prior": 0.002, "label_smoothing": 0.03}
+# Chance alone hardly ever finishes a domain, so a cold start needs a denser reward, and bolder steps.
+_COLD = {"imitation_iterations": 0, "unanswered_weight": 1.0, "prior": 0.01, "learning_rate": 3e-3}
 
 
 @dataclass(frozen=True)
@@ -28,12 +49,17 @@ class Settings:
     track: str = "standard"
     dialogs: int = 600_000
     user: str = POPULATION  # a compiled user, or a mix of them
+    private: bool = False  # an actor for each agent, on its own observation
+    ippo: bool = False  # and a critic too, in place of the central one
+    memory: int = 0  # the units of each actor's GRU
+    deaf: bool = False
     # An iteration's dialogs, over all ranks.
     self_play_dialogs: int = 96
     user_dialogs: int = 640
-    varied_dialogs: int = 256  # with references, as outside users make them
+    varied_dialogs: int = 256  # with references, as outside users make them; on trip, with plain goals
     rule_system_dialogs: int = 32
     hidden: int = 256
+    critic_hidden: int = 256
     epochs: int = 1
     minibatches: int = 8
     learning_rate: float = 1e-3  # falls to 0
@@ -44,6 +70,7 @@ class Settings:
     reward_scale: float = 0.1
     # At the team reward's full price for a turn, it pays to skip confirmations and to give slots unasked.
     turn_weight: float = 0.1
+    unanswered_weight: float = 0.0  # the price of leaving a request open for a turn; falls to 0
     # An entropy bonus would favour saying half of all acts. Instead each act's chance is drawn towards a
     # small prior: acts that help are said, and the rest are only tried now and then.
     prior: float = 0.01
@@ -54,20 +81,36 @@ class Settings:
     label_smoothing: float = 0.05  # the chance left to omit an act that the script says
     bfloat16: bool = False
 
+    @classmethod
+    def of(cls, track: str = "standard", cold: bool = False, **given: Any) -> "Settings":
+        """With the defaults of the track, of the start and of the kind of actor."""
+        given = (TRIP if track == "trip" else {}) | (_COLD if cold else {}) | given
+        given = (_PRIVATE if given.get("private") else {}) | (_COLD if cold else {}) | given
+        return cls(track=track, **given)
+
     def __post_init__(self) -> None:
+        if (self.ippo or self.deaf) and not self.private:
+            raise InputError("--ippo and --deaf are for a private team, which is the default on trip")
+        if self.private and (self.self_play_dialogs or self.rule_system_dialogs):
+            raise InputError("a private team trains with compiled users alone: make its settings with `of`")
         for user in members(load_policy(self.user, "user", self.track)):
             if not isinstance(user, Script) or user == load_policy("heldout", "user"):
                 raise InputError(
-                    f"cannot train with {self.user!r}: heldout and users that are not compiled are for evaluation"
+                    f"cannot train with {self.user!r}: heldout and uncompiled users are for evaluation"
                 )
+
+
+class Examples(NamedTuple):
+    observations: Tensor
+    actions: Tensor
 
 
 class Samples(NamedTuple):
     observations: Tensor
     actions: Tensor
-    log_probabilities: Tensor
-    states: Tensor
-    advantages: Tensor
+    log_probabilities: Tensor  # a column for each actor
+    states: Tensor  # what the critic sees
+    advantages: Tensor  # a column for each critic
     returns: Tensor
 
 
@@ -76,30 +119,54 @@ def _logit(chance: float) -> float:
 
 
 class Mappo(Trainer):
-    method, pairings = "mappo", (SELF_PLAY, POPULATION)
+    method = "mappo"
 
     def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self.settings, self.track, self._device = settings, settings.track, torch.device(device)
+        preset = TRACKS[self.track]
+        variation = {"linked_goals": False} if preset.get("linked_goals") else {"references": True}
         mix: list[tuple[int, tuple[str, ...], dict[str, Any]]] = [
             (settings.self_play_dialogs, ROLES, {}),
             (settings.user_dialogs, (SYSTEM,), {"user": settings.user}),
-            (settings.varied_dialogs, (SYSTEM,), {"user": settings.user, "references": True}),
+            (settings.varied_dialogs, (SYSTEM,), {"user": settings.user, **variation}),
             (settings.rule_system_dialogs, (USER,), {}),
         ]
-        self._dialogs_per_iteration = sum(dialogs for dialogs, _, _ in mix)
-        self.iterations = math.ceil(settings.dialogs / self._dialogs_per_iteration)
-        with seeded(settings.seed):
-            self.policies = Policies(settings.hidden, per_domain=False, gated=True, context=True)
-            self._critic = mlp(state_size(True), settings.hidden, settings.hidden, 1)
-        options: dict[str, Any] = {"track": self.track, "gated": self.policies.gated, "context": True}
+        self.iterations = math.ceil(settings.dialogs / sum(dialogs for dialogs, _, _ in mix))
+        gated, with_user = (
+            preset.get("gated", True),
+            any(dialogs and USER in roles for dialogs, roles, _ in mix),
+        )
+        options: dict[str, Any] = {"track": self.track, "gated": gated, "context": True}
         self._arenas = [
-            Arena(math.ceil(dialogs / ranks.count()), roles, states=True, **options | own)
+            Arena(math.ceil(dialogs / ranks.count()), roles, states=not settings.ippo, **options | own)
             for dialogs, roles, own in mix
+            if dialogs
         ]
+        self._dialogs = sum(math.ceil(dialogs / ranks.count()) for dialogs, _, _ in mix)
+        self.pairings = (SELF_PLAY, POPULATION) if with_user else (POPULATION,)
+
+        with seeded(settings.seed):
+            # A private actor picks its own bits out of the whole observation, so one copy serves the eight.
+            self.policies = Policies(
+                settings.hidden,
+                False,
+                gated,
+                True,
+                settings.private,
+                settings.memory,
+                settings.deaf,
+                with_user,
+            )
+            self._critic = (
+                Team(private_views(settings.deaf), [1] * len(SYSTEM_AGENTS), settings.hidden)
+                if settings.ippo
+                else mlp(state_size(True), settings.critic_hidden, settings.critic_hidden, 1)
+            )
         for network in self.policies.values():
             nn.init.constant_(list(network.parameters())[-1], _logit(settings.prior))
         self.networks = nn.ModuleDict({"policies": self.policies, "critic": self._critic}).to(device)
         self.optimizer = torch.optim.Adam(self.networks.parameters(), settings.learning_rate, fused=True)
+        self._owners = torch.tensor(OWNS.T, dtype=torch.float32, device=device)
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.bfloat16, enabled=self.settings.bfloat16)
@@ -108,33 +175,38 @@ class Mappo(Trainer):
         turn = self.settings.turn_weight * paid["turn"]
         return turn + paid["domain_bonus"] + paid["false_positives"] + paid["outcome"]
 
-    def _samples(self, rollout: Rollout, role: str) -> Samples:
+    def _by_actor(self, role: str, logits: Tensor, actions: Tensor) -> Tensor:
+        """The log probability of each actor's action, so that each has its own ratio to clip."""
+        if role == SYSTEM and self.settings.private:
+            return log_probabilities(logits, actions) @ self._owners
+        return log_probability(logits, actions)[:, None]
+
+    def _samples(self, rollout: Rollout, role: str, elapsed: float) -> Samples:
         settings, moves = self.settings, rollout.moves[role]
-        states = moves.states
-        assert states is not None
-        values = in_blocks(self._critic, states)[:, 0]
-        rewards = self._team_reward(rollout.rewards)
+        states = moves.observations if moves.states is None else moves.states
+        with self._precision():
+            values = in_blocks(self._critic, states)
+        shaping = settings.unanswered_weight * (1 - elapsed) * rollout.rewards["unanswered"]
+        rewards = (self._team_reward(rollout.rewards) + shaping)[:, None]
         errors = settings.reward_scale * rewards + settings.discount * rollout.at_next_turn(values) - values
         advantages = rollout.discounted_sums(errors, settings.discount * settings.gae_lambda)
-        log_probabilities = log_probability(moves.logits, moves.actions)
-        return Samples(
-            moves.observations, moves.actions, log_probabilities, states, advantages, advantages + values
-        )
+        played = self._by_actor(role, moves.logits, moves.actions)
+        return Samples(moves.observations, moves.actions, played, states, advantages, advantages + values)
 
-    def _loss(self, role: str, batch: Samples, elapsed: float) -> Tensor:
+    def _loss(self, role: str, batch: Samples, sizes: list[int], elapsed: float) -> Tensor:
         settings = self.settings
         with self._precision():
-            logits = in_blocks(self.policies[role], batch.observations)
-            values = in_blocks(self._critic, batch.states)[:, 0]
+            logits = in_blocks(self.policies[role], batch.observations, sizes)
+            values = in_blocks(self._critic, batch.states)
         advantages = (batch.advantages - batch.advantages.mean()) / (
             batch.advantages.std(correction=0) + 1e-8
         )
-        ratios = (log_probability(logits, batch.actions) - batch.log_probabilities).exp()
+        ratios = (self._by_actor(role, logits, batch.actions) - batch.log_probabilities).exp()
         clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
-        gain = torch.minimum(ratios * advantages, clipped * advantages)
+        gain = torch.minimum(ratios * advantages, clipped * advantages).sum(1)
         # This has the gradient of the KL divergence from the prior, and needs no logarithm.
         divergence = (logits.sigmoid() * (logits.detach() - _logit(settings.prior))).sum(1)
-        critic_error = (values - batch.returns).square()
+        critic_error = (values - batch.returns).square().mean(1)
         return (settings.prior_weight * (1 - elapsed) * divergence - gain + critic_error).mean()
 
     def _step(self, losses: list[Tensor], learning_rate: float) -> None:
@@ -145,64 +217,84 @@ class Mappo(Trainer):
         self.optimizer.param_groups[0]["lr"] = learning_rate
         self.optimizer.step()
 
-    def _minibatches(self, rows: int, count: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        """A fixed number of them, so that all ranks take the same number of steps."""
-        return torch.from_numpy(rng.permutation(rows)).to(self._device).tensor_split(count)
+    def _minibatches(
+        self, data: dict[str, list[tuple[Any, np.ndarray]]], count: int, rng: np.random.Generator
+    ) -> Iterator[list[tuple[str, Any, list[int]]]]:
+        """One pass, with a minibatch of each role a step. `data` has each arena's rows, and their dialogs."""
+        by_role = []
+        for role, parts in data.items():
+            arrays, dialogs = zip(*parts, strict=True)
+            firsts = np.cumsum([0, *(dialog.max() + 1 for dialog in dialogs[:-1])])
+            dialog = np.concatenate([dialog + first for dialog, first in zip(dialogs, firsts, strict=True)])
+            whole = type(arrays[0])(*map(torch.cat, zip(*arrays, strict=True)))
+            packed = role == SYSTEM and self.settings.memory > 0
+            by_role.append(
+                [(role, whole, *each) for each in minibatches(dialog, count, packed, rng, self._device)]
+            )
+        for step in zip(*by_role, strict=True):
+            yield [
+                (role, whole._make(part.index_select(0, rows) for part in whole), sizes)
+                for role, whole, rows, sizes in step
+            ]
+
+    def _examples(self, arena: Arena, rng: np.random.Generator) -> tuple[dict[str, Examples], np.ndarray]:
+        """A teacher sees what its pupil sees: `rule` teaches a central actor, and `rule-team` a team."""
+        if self.settings.private:
+            # As in DAgger, the team plays and the teacher says what it would have done.
+            with self._precision():
+                rollout = arena.play(self.policies, rng)
+            seen = rollout.moves[SYSTEM].observations
+            taught = RuleTeam(self.settings.deaf)(dict.fromkeys(SYSTEM_AGENTS, seen.cpu().numpy()))
+            actions = torch.from_numpy(np.hstack(list(taught.values()))).to(self._device)
+            return {SYSTEM: Examples(seen, actions)}, rollout.dialog
+        pairs = demonstrations(arena.dialogs, int(rng.integers(1 << 63)), **arena.options)
+        arrays = {
+            role: [getattr(pairs, f"{role}_{part}") for part in Examples._fields] for role in arena.roles
+        }
+        examples = {
+            role: Examples(*(torch.from_numpy(part).to(self._device) for part in parts))
+            for role, parts in arrays.items()
+        }
+        return examples, pairs.dialog
 
     def _imitate(self, rng: np.random.Generator) -> dict[str, float]:
-        settings = self.settings
-        shown = [
-            (arena.roles, demonstrations(arena.dialogs, int(rng.integers(1 << 63)), **arena.options))
-            for arena in self._arenas
-        ]
+        settings, shown = self.settings, [self._examples(arena, rng) for arena in self._arenas]
         data = {
-            role: [
-                torch.from_numpy(
-                    np.concatenate(
-                        [getattr(pairs, f"{role}_{part}") for roles, pairs in shown if role in roles]
-                    )
-                ).to(self._device)
-                for part in ("observations", "actions")
-            ]
-            for role in ROLES
+            role: [(each[role], dialog) for each, dialog in shown if role in each] for role in self.policies
         }
-        splits = [self._minibatches(len(data[role][0]), 2 * settings.minibatches, rng) for role in ROLES]
-        for minibatch in zip(*splits, strict=True):
+        for step in self._minibatches(data, 2 * settings.minibatches, rng):
             losses = []
-            for (role, (observations, actions)), rows in zip(data.items(), minibatch, strict=True):
+            for role, batch, sizes in step:
                 with self._precision():
-                    logits = in_blocks(self.policies[role], observations[rows].float())
-                chances = torch.where(actions[rows] > 0, 1 - settings.label_smoothing, settings.prior)
+                    logits = in_blocks(self.policies[role], batch.observations.float(), sizes)
+                chances = torch.where(batch.actions > 0, 1 - settings.label_smoothing, settings.prior)
                 losses.append(-log_probability(logits, chances).mean())
             self._step(losses, settings.imitation_learning_rate)
-        dialogs = sum(arena.dialogs for arena in self._arenas)
-        return {"dialogs": dialogs, "turns": sum(len(pairs.dialog) for _, pairs in shown)}
+        return {"dialogs": self._dialogs, "turns": sum(len(dialog) for _, dialog in shown)}
 
     def _reinforce(self, elapsed: float, rng: np.random.Generator) -> dict[str, float]:
         settings = self.settings
-        with torch.no_grad(), self._precision():
+        with self._precision():
             rollouts = [arena.play(self.policies, rng) for arena in self._arenas]
-            samples = {}
-            for role in ROLES:
-                parts = [self._samples(each, role) for each in rollouts if role in each.moves]
-                samples[role] = Samples(*map(torch.cat, zip(*parts, strict=True)))
-
-        for _ in range(settings.epochs):
-            splits = [
-                self._minibatches(len(samples[role].actions), settings.minibatches, rng) for role in ROLES
-            ]
-            for minibatch in zip(*splits, strict=True):
-                losses = [
-                    self._loss(
-                        role, Samples(*(part.index_select(0, rows) for part in samples[role])), elapsed
-                    )
-                    for role, rows in zip(ROLES, minibatch, strict=True)
+        with torch.no_grad():
+            data = {
+                role: [
+                    (self._samples(each, role, elapsed), each.dialog)
+                    for each in rollouts
+                    if role in each.moves
                 ]
-                self._step(losses, settings.learning_rate * (1 - elapsed))
+                for role in self.policies
+            }
+        for _ in range(settings.epochs):
+            for step in self._minibatches(data, settings.minibatches, rng):
+                self._step(
+                    [self._loss(*each, elapsed) for each in step], settings.learning_rate * (1 - elapsed)
+                )
 
-        dialogs = sum(arena.dialogs for arena in self._arenas)
         team_reward = sum(self._team_reward(each.rewards).sum().item() for each in rollouts)
-        return {"dialogs": dialogs, "turns": sum(map(len, rollouts)), "return": team_reward / dialogs}
+        successes = sum((each.rewards["outcome"] > 0).sum().item() for each in rollouts)
+        figures = {"return": team_reward / self._dialogs, "strict_success": successes / self._dialogs}
+        return {"dialogs": self._dialogs, "turns": sum(map(len, rollouts)), **figures}
 
     def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
         if iteration < self.settings.imitation_iterations:

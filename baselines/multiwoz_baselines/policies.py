@@ -1,9 +1,11 @@
 """The loaders behind policy names and checkpoint folders."""
 
 from pathlib import Path
+from typing import Any
 
 from multiwoz_baselines.checkpoints import load_checkpoint
-from multiwoz_baselines.rl.networks import GreedyPolicy, Policies
+from multiwoz_baselines.rl.networks import Policies
+from multiwoz_env.errors import located
 from multiwoz_env.files import PathLike
 
 SHIPPED = Path(__file__).parent / "data" / "policies"
@@ -15,10 +17,12 @@ def shipped_folder(name: str, track: str = "standard") -> Path:
     return own if own.is_dir() else SHIPPED / name
 
 
-def load_folder(folder: PathLike, role: str, track: str = "standard") -> GreedyPolicy:
+def load_folder(folder: PathLike, role: str, track: str = "standard") -> Any:
     checkpoint = load_checkpoint(folder, Policies)
-    return checkpoint.model.greedy(role, checkpoint.record.rules_version)
+    with located(folder):
+        return checkpoint.model.greedy(role, checkpoint.record.rules_version)
 
 
-def load_shipped(name: str, role: str, track: str = "standard") -> GreedyPolicy:
-    return load_folder(shipped_folder(name, track), role)
+def load_shipped(name: str, role: str, track: str = "standard") -> Any:
+    """The runs on `trip` train no user, so there the standard track's plays."""
+    return load_folder(shipped_folder(name, "standard" if (role, track) == ("user", "trip") else track), role)

@@ -1,4 +1,4 @@
-"""The results files of `multiwoz-env reproduce`. Reading them needs no torch."""
+"""The results files of `multiwoz-env reproduce` and of the shipped baselines. Reading them needs no torch."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -40,7 +40,38 @@ class _Runs(TypedDict):
     runs: dict[str, list[_Run]]
 
 
-class _Scores(TypedDict):
+class Scores(TypedDict):
+    strict_success: Amount
+    strict_f1: Amount
+    success: Amount
+    turns: Amount
+    system_acts_per_turn: Amount
+
+
+class _Seed(TypedDict):
+    """That of a learned system also holds its checkpoint's record: settings, progress and curve."""
+
+    seed: int
+    scores: dict[str, Scores]  # by user
+
+
+class System(TypedDict):
+    name: str
+    track: str
+    start: str  # "imitation", "cold" or "script"
+    private: bool
+    teacher: str | None
+    runs: Annotated[list[_Seed], Meta(min_length=1)]
+
+
+class Comparison(TypedDict):
+    format: Literal[1]
+    rules_version: int
+    suite_version: int
+    compared: list[System]
+
+
+class _TextScores(TypedDict):
     strict_success: float
     intervals: dict[str, tuple[float, float] | None]
     dstc8: dict[str, float | None]
@@ -52,7 +83,7 @@ class _Hceds(TypedDict):
     dialogs: int
     seed: int
     rules_version: int
-    rows: dict[str, _Scores]
+    rows: dict[str, _TextScores]
 
 
 class _Table6(TypedDict):
@@ -82,6 +113,17 @@ def read_hceds(path: PathLike = _DATA / "results" / "hceds.json") -> dict[str, A
 
 def read_table6(path: PathLike = _DATA / "nlu" / "table6.json") -> dict[str, Any]:
     return _read(path, _Table6, "Table 6 in format 1")
+
+
+def read_comparison(path: PathLike = _DATA / "results" / "teams.json") -> Any:
+    return _read(path, Comparison, "a comparison of systems in format 1")
+
+
+def write_comparison(path: PathLike, systems: list[System]) -> Comparison:
+    results = Comparison(format=1, rules_version=RULES_VERSION, suite_version=SUITE_VERSION, compared=systems)
+    checked(results, Comparison, "a comparison of systems")
+    write_json(path, results)
+    return results
 
 
 def write_runs(path: PathLike, runs: Runs) -> None:

@@ -63,7 +63,7 @@ _TRAINERS = {
     "sl-dsmadpl": Lazy(f"{_POLICIES}:sl_dsmadpl_command", "Clone a user and the eight gated system agents."),
     "madpl": Lazy(f"{_POLICIES}:madpl_command", "Actor-critic with a hybrid value network, from sl."),
     "dsmadpl": Lazy(f"{_POLICIES}:dsmadpl_command", "Domain-specific actor-critic, from sl-dsmadpl."),
-    "mappo": Lazy(f"{_POLICIES}:mappo_command", "PPO with a central critic; needs no corpus."),
+    "mappo": Lazy(f"{_POLICIES}:mappo_command", "PPO for one system or a team; needs no corpus."),
     "hcenlu": Lazy("multiwoz_baselines.cli.train_nlu:hcenlu_command", "The NLU of HCEDS.", "text"),
 }
 

@@ -22,10 +22,12 @@ from multiwoz_env.core.state import MAX_USERS
 from multiwoz_env.engine.options import TRACKS, default_user
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.ontology import SYSTEM_AGENTS
+from multiwoz_env.partners.rule_team import RuleTeam
 from multiwoz_env.partners.scripts import SCRIPTS
 from multiwoz_env.plugins import load_optional
 
 SHIPPED = ("sl", "sl-dsmadpl", "madpl", "dsmadpl", "mappo")
+_TEAMS: dict[str, dict[str, Any]] = {"user": {}, "system": {"rule-team": RuleTeam}}
 _FACTORY = re.compile(r"([\w.]+):([\w.]+)")
 
 
@@ -104,7 +106,7 @@ def _registered(role: str) -> dict[str, EntryPoint]:
 
 
 def policy_names(role: str) -> list[str]:
-    return list(dict.fromkeys([*SCRIPTS[role], *SHIPPED, *_registered(role)]))
+    return list(dict.fromkeys([*SCRIPTS[role], *_TEAMS[role], *SHIPPED, *_registered(role)]))
 
 
 def _baselines(loader: str) -> Callable[..., Any]:
@@ -191,6 +193,8 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
     if isinstance(spec, str):
         if spec in SCRIPTS[role]:
             return Script(SCRIPTS[role][spec])
+        if spec in _TEAMS[role]:
+            return Actor(_TEAMS[role][spec]())
         if spec in SHIPPED:
             return _as_policy(_baselines("load_shipped")(spec, role, track))
         if spec in _registered(role):

@@ -1,6 +1,6 @@
 """`multiwoz-env train METHOD` for the five policy baselines."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from multiwoz_baselines import mappo
 from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, load_checkpoint
 from multiwoz_baselines.cli.options import DIALOGS, run_options, threads_option, training
+from multiwoz_baselines.comparison import variant_name
 from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.dsmadpl import sl
 from multiwoz_baselines.dsmadpl.actor_critic import ActorCritic
@@ -86,36 +87,40 @@ dsmadpl_command = _paper_command("dsmadpl", "Clone sl-dsmadpl, then run actor-cr
 
 @click.command("mappo")
 @click.option("--track", default="standard", type=click.Choice(list(TRACKS)))
-@click.option("--dialogs", default=mappo.Settings.dialogs, type=DIALOGS, help="Over all ranks.")
+@click.option(
+    "--dialogs",
+    type=DIALOGS,
+    help=f"Over all ranks.  [default: {mappo.Settings.dialogs}, on trip {mappo.TRIP['dialogs']}]",
+)
 @click.option(
     "--user", default=mappo.Settings.user, help="A compiled user but heldout, or a mix: terse=3,chatty=1."
 )
+@click.option(
+    "--private/--central",
+    default=None,
+    help="Eight actors on private observations, or one on the whole.  [default: private on trip]",
+)
+@click.option("--ippo", is_flag=True, help="A critic for each agent, on its own observation.")
+@click.option("--memory", is_flag=True, help="Give each actor a GRU.")
+@click.option("--deaf", is_flag=True, help="Hide teammates' acts from each agent, in training and in play.")
 @click.option("--cold", is_flag=True, help="Start from random weights, with no imitation.")
 @click.option(
     "--bfloat16/--float32",
     default=None,
     help="The precision of matrix products. The default is bfloat16 if the processor has AVX512-BF16.",
 )
-@run_options("mappo-TRACK")
+@run_options("VARIANT-TRACK")
 @threads_option
 def mappo_command(
-    track: str,
-    dialogs: int,
-    user: str,
-    cold: bool,
-    bfloat16: bool | None,
-    seed: int,
-    out: Path | None,
-    device: str,
-    threads: int,
+    track: str, memory: bool, cold: bool, out: Path | None, device: str, threads: int, **options: Any
 ) -> None:
-    """PPO with a central critic, after a short imitation of the scripted pair. It needs no corpus.
+    """PPO on the team reward, after a short imitation of a script. It needs no corpus.
 
     Across processes: torchrun --nproc-per-node 2 --no-python multiwoz-env train mappo
     """
-    if bfloat16 is None:
-        bfloat16 = has_fast_bfloat16(torch.device(device))
+    given = {"bfloat16": has_fast_bfloat16(torch.device(device)), "memory": mappo.MEMORY * memory}
+    given |= {name: value for name, value in options.items() if value is not None}
+    settings = mappo.Settings.of(track, cold, **given)
+    name = variant_name(asdict(settings)) + "-cold" * cold
     with training(threads, distributed=True):
-        settings = mappo.Settings(seed, track, dialogs, user, bfloat16=bfloat16)
-        trainer = mappo.Mappo(replace(settings, imitation_iterations=0) if cold else settings, device)
-        _train(trainer, out or Path("runs", f"mappo-{track}-{seed}"))
+        _train(mappo.Mappo(settings, device), out or Path("runs", f"{name}-{track}-{settings.seed}"))

@@ -4,26 +4,32 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from multiwoz_baselines.results import Curve
-from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY
+from multiwoz_baselines.rl.validation import PAIRINGS, SELF_PLAY
 from multiwoz_env.files import PathLike, replacing
 
-_PAIRINGS = {SELF_PLAY: "own user", AGENDA: "agenda user"}
 
-
-def draw_curves(curves: dict[str, list[Curve]], scores: tuple[str, ...], path: PathLike) -> None:
+def draw_curves(
+    curves: dict[str, list[Curve]],
+    scores: tuple[str, ...],
+    path: PathLike,
+    pairings: tuple[str, ...] = PAIRINGS,
+) -> None:
     """A panel per pairing and score. Each name gets the mean of its seeds' curves, and their range."""
-    figure = Figure(figsize=(3.4 * len(scores), 5.6), layout="constrained")
-    panels = figure.subplots(len(_PAIRINGS), len(scores), sharex=True, sharey="col", squeeze=False)
-    for (pairing, partner), row in zip(_PAIRINGS.items(), panels, strict=True):
+    figure = Figure(figsize=(3.4 * len(scores) + 2, 2.1 * len(pairings) + 1.4), layout="constrained")
+    panels = figure.subplots(len(pairings), len(scores), sharex=True, sharey="col", squeeze=False)
+    for pairing, row in zip(pairings, panels, strict=True):
+        partner = "own user" if pairing == SELF_PLAY else f"{pairing} user"
         for score, panel in zip(scores, row, strict=True):
-            for name, seeds in curves.items():
+            for place, (name, seeds) in enumerate(curves.items()):
                 thousands = [point["dialogs"] / 1000 for point in seeds[0]]
                 values = np.array([[point[f"{pairing}/{score}"] for point in curve] for curve in seeds])
-                panel.plot(thousands, values.mean(0), marker=".", label=name)
+                panel.plot(
+                    thousands, values.mean(0), ".-" if place < 10 else ".--", label=name
+                )  # colours repeat
                 panel.fill_between(thousands, values.min(0), values.max(0), alpha=0.2)
             panel.set_title(f"{score}, {partner}", fontsize=10)
             panel.grid(alpha=0.3)
-    panels[0, 0].legend()
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right upper", fontsize=8)
     figure.supxlabel(
         "thousands of training dialogs (scored on generated goals; mean and range of seeds)", fontsize=10
     )

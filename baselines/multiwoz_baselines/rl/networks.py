@@ -1,17 +1,20 @@
 """Policy networks. Each maps observations to one logit per act, and every act is a coin of its own."""
 
 import copy
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
 import torch
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, structs, to_builtins
 from torch import Tensor, nn
 from torch.nn import functional
 
 from multiwoz_baselines.checkpoints import Model
-from multiwoz_env import ACTION_SLICES, ACTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_ACTS, SYSTEM_AGENTS
+from multiwoz_baselines.rl.teams import ACT_COUNTS, ReactiveTeam, RecurrentTeam, Team, initial, private_views
+from multiwoz_baselines.rl.teams import OWNER as OWNER
+from multiwoz_env import ACTS, OBSERVATION_LAYOUT, RULES_VERSION, SYSTEM_ACTS, SYSTEM_AGENTS, InputError
 from multiwoz_env.core.observations import observation_size
 from multiwoz_env.schemas import checked
 
@@ -20,19 +23,10 @@ USER_AGENT = "user_0"
 OBSERVATION_SIZES = {role: OBSERVATION_LAYOUT[role]["due"].stop for role in ROLES}
 ACTION_SIZES = {USER: len(ACTS[USER_AGENT]), SYSTEM: len(SYSTEM_ACTS)}
 
-_ACTS_PER_AGENT = [ACTION_SLICES[agent].stop - ACTION_SLICES[agent].start for agent in SYSTEM_AGENTS]
-OWNER = np.repeat(np.arange(len(SYSTEM_AGENTS)), _ACTS_PER_AGENT)
-"""Which of the eight agents each system act belongs to."""
-
 
 def mlp(*sizes: int) -> nn.Sequential:
     layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
     return nn.Sequential(*layers[:-1])
-
-
-def _initial(inputs: int, *shape: int) -> nn.Parameter:
-    """As in `nn.Linear`."""
-    return nn.Parameter(torch.empty(shape).uniform_(-(inputs**-0.5), inputs**-0.5))
 
 
 class DomainAgents(nn.Module):
@@ -42,14 +36,14 @@ class DomainAgents(nn.Module):
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        inputs, agents, widest = OBSERVATION_SIZES[SYSTEM], len(SYSTEM_AGENTS), max(_ACTS_PER_AGENT)
-        self.weight1 = _initial(inputs, inputs, agents * hidden)
-        self.bias1 = _initial(inputs, agents * hidden)
-        self.weight2 = _initial(hidden, agents, hidden, hidden)
-        self.bias2 = _initial(hidden, agents, hidden, 1)
-        self.weight3 = _initial(hidden, agents, widest, hidden)
-        self.bias3 = _initial(hidden, agents, widest, 1)
-        acts = np.flatnonzero(np.arange(widest) < np.array(_ACTS_PER_AGENT)[:, None])
+        inputs, agents, widest = OBSERVATION_SIZES[SYSTEM], len(SYSTEM_AGENTS), max(ACT_COUNTS)
+        self.weight1 = initial(inputs, inputs, agents * hidden)
+        self.bias1 = initial(inputs, agents * hidden)
+        self.weight2 = initial(hidden, agents, hidden, hidden)
+        self.bias2 = initial(hidden, agents, hidden, 1)
+        self.weight3 = initial(hidden, agents, widest, hidden)
+        self.bias3 = initial(hidden, agents, widest, 1)
+        acts = np.flatnonzero(np.arange(widest) < np.array(ACT_COUNTS)[:, None])
         self.register_buffer("acts", torch.from_numpy(acts), persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -61,32 +55,73 @@ class DomainAgents(nn.Module):
         return padded.flatten(0, 1).index_select(0, self.acts).T.contiguous()
 
 
-class _Description(Struct):
+class _Description(Struct, omit_defaults=True):
     hidden: Annotated[int, Meta(ge=1, le=2048)]
     per_domain: bool
     gated: bool
     context: bool = False
+    private: bool = False
+    memory: Annotated[int, Meta(ge=0, le=2048)] = 0
+    deaf: bool = False
+    with_user: bool = True
 
 
 class Policies(nn.ModuleDict, Model):
-    """A user and a system, by role. The system is one network, or one `per_domain`."""
+    """A user and a system, by role.
 
-    def __init__(self, hidden: int, per_domain: bool, gated: bool, context: bool = False) -> None:
-        def whole(role: str) -> nn.Module:
-            return mlp(observation_size(ROLES.index(role), context), hidden, hidden, ACTION_SIZES[role])
+    The system is one network, one `per_domain` on the whole observation, or one per agent on its `private`
+    observation. A private system, and one with a `memory`, always read the context.
+    """
 
-        super().__init__({USER: whole(USER), SYSTEM: DomainAgents(hidden) if per_domain else whole(SYSTEM)})
+    def __init__(
+        self,
+        hidden: int,
+        per_domain: bool,
+        gated: bool,
+        context: bool = False,
+        private: bool = False,
+        memory: int = 0,
+        deaf: bool = False,
+        with_user: bool = True,
+    ) -> None:
+        super().__init__()
         self.hidden, self.per_domain, self.gated, self.context = hidden, per_domain, gated, context
+        self.private, self.memory, self.deaf, self.with_user = private, memory, deaf, with_user
+        for role in ROLES if with_user else (SYSTEM,):
+            self[role] = self._network(role)
+
+    def _network(self, role: str) -> nn.Module:
+        if role == SYSTEM and self.per_domain:
+            return DomainAgents(self.hidden)
+        if role == SYSTEM and self.private:
+            return Team(private_views(self.deaf), ACT_COUNTS, self.hidden, self.memory)
+        if role == SYSTEM and self.memory:
+            whole = np.ones((1, observation_size(ROLES.index(role), True)), bool)
+            return Team(whole, [ACTION_SIZES[role]], self.hidden, self.memory)
+        inputs = observation_size(ROLES.index(role), self.context)
+        return mlp(inputs, self.hidden, self.hidden, ACTION_SIZES[role])
 
     def description(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _Description.__struct_fields__}
+        return to_builtins(_Description(*(getattr(self, name) for name in _Description.__struct_fields__)))
 
     @classmethod
     def described(cls, manifest: Any) -> "Policies":
         return Policies(**structs.asdict(checked(manifest, _Description, "a checkpoint of policies")))
 
-    def greedy(self, role: str, rules_version: int = RULES_VERSION) -> "GreedyPolicy":
-        return GreedyPolicy(self[role], self.gated, self.context, rules_version)
+    def step(self, role: str, observations: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The logits of one turn, and the memory after it if there is one, with the rows last."""
+        network, rows = self[role], len(observations)
+        if not (isinstance(network, Team) and network.memory):
+            return in_blocks(network, observations), None
+        outputs, memory = network.step(_padded(observations), memory, [rows])
+        return network.joined(outputs)[:rows].float(), memory
+
+    def greedy(self, role: str, rules_version: int = RULES_VERSION) -> Any:
+        if role not in self:
+            raise InputError("this checkpoint holds a system alone, and no user")
+        if isinstance(network := self[role], Team):
+            return (RecurrentTeam if network.memory else ReactiveTeam)(network, self.gated, rules_version)
+        return GreedyPolicy(network, self.gated, self.context, rules_version)
 
 
 class GreedyPolicy:
@@ -106,14 +141,23 @@ class GreedyPolicy:
         return bits if np.ndim(observations) > 1 else bits[0]
 
 
+def log_probabilities(logits: Tensor, actions: Tensor) -> Tensor:
+    """Of each act's being said or not."""
+    return -functional.binary_cross_entropy_with_logits(logits, actions, reduction="none")
+
+
 def log_probability(logits: Tensor, actions: Tensor) -> Tensor:
     """Of each whole action."""
-    return -functional.binary_cross_entropy_with_logits(logits, actions, reduction="none").sum(1)
+    return log_probabilities(logits, actions).sum(1)
 
 
-def in_blocks(network: nn.Module, inputs: Tensor) -> Tensor:
-    """`network(inputs)`. Each new batch size in bfloat16 compiles a kernel, so padding keeps them few."""
+def _padded(inputs: Tensor) -> Tensor:
+    """Each new batch size in bfloat16 compiles a kernel, so padding keeps them few."""
     if not torch.is_autocast_enabled("cpu"):
-        return network(inputs).float()
-    padded = functional.pad(inputs.bfloat16(), (0, 0, 0, -len(inputs) % (32 if len(inputs) < 256 else 128)))
-    return network(padded)[: len(inputs)].float()
+        return inputs
+    return functional.pad(inputs.bfloat16(), (0, 0, 0, -len(inputs) % (32 if len(inputs) < 256 else 128)))
+
+
+def in_blocks(network: nn.Module, inputs: Tensor, sizes: Sequence[int] = ()) -> Tensor:
+    """`network(inputs)`, or with the `sizes` of packed dialogs `network(inputs, sizes)`."""
+    return (network(_padded(inputs), sizes) if sizes else network(_padded(inputs)))[: len(inputs)].float()

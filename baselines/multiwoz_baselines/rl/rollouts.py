@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import multiwoz_env
-from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies, in_blocks
+from multiwoz_baselines.rl.networks import ACTION_SIZES, ROLES, SYSTEM, USER, USER_AGENT, Policies
 from multiwoz_env import OBSERVATION_LAYOUT, SYSTEM_AGENTS
 from multiwoz_env.core.observations import observation_size
 
@@ -42,6 +42,7 @@ class Rollout:
     rewards: dict[str, Tensor]  # of the whole turn, by agent and by part
     turn: Tensor  # from 0
     following: Tensor  # the row of the dialog's next turn, or `len(self)` after its last
+    dialog: np.ndarray  # from 0; on the host
 
     def __len__(self) -> int:
         return len(self.turn)
@@ -91,12 +92,14 @@ class Arena:
         device = next(policies.parameters()).device
         observations = self._by_role(self._env.reset(seed=int(rng.integers(1 << 63)))[0])
         moves: dict[str, list[list[Tensor]]] = defaultdict(list)
-        rows, payments, going_on = np.arange(self.dialogs), [], []
+        memories: dict[str, Tensor] = {}
+        rows, payments, going_on, dialog = np.arange(self.dialogs), [], [], []
         while len(rows):
             paid = []
             for role in self.roles:
                 seen = torch.from_numpy(observations[role].take(rows, 0)).to(device)
-                logits = in_blocks(policies[role], seen)
+                logits, memory = policies.step(role, seen, memories.get(role))
+                memories |= {} if memory is None else {role: memory}
                 chosen = rng.random(logits.shape, np.float32) < logits.sigmoid().cpu().numpy()
                 move = [seen, torch.from_numpy(chosen), logits]
                 if self._with_states:
@@ -108,7 +111,9 @@ class Arena:
                 paid.append(np.array(list(rewards.values())).take(rows, 1))
             payments.append(sum(paid))
             going_on.append(~ended[rows])
-            rows = rows[going_on[-1]]
+            dialog.append(rows)
+            (kept,) = going_on[-1].nonzero()
+            rows, memories = rows[kept], {role: memory[:, :, kept] for role, memory in memories.items()}
 
         def joined(parts: Any) -> Tensor:
             return torch.cat(parts).to(device, torch.float32)
@@ -121,4 +126,5 @@ class Arena:
             dict(zip(rewards, torch.from_numpy(np.hstack(payments)).to(device), strict=True)),
             torch.from_numpy(turn).to(device),
             torch.from_numpy(following).to(device),
+            np.concatenate(dialog),
         )

@@ -87,5 +87,31 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+Minibatch = tuple[Tensor, list[int]]
+"""Rows, and if they are packed dialogs how many belong to each turn."""
+
+
+def minibatches(
+    dialog: np.ndarray, count: int, packed: bool, rng: np.random.Generator, device: Any
+) -> list[Minibatch]:
+    """A fixed `count` of them, so that all ranks take the same number of steps.
+
+    `dialog` numbers each row's dialog, whose turns are in order. A memory needs whole dialogs, `packed`.
+    """
+    if not packed:
+        return [
+            (rows, [])
+            for rows in torch.from_numpy(rng.permutation(len(dialog))).to(device).tensor_split(count)
+        ]
+    lengths, turn = np.bincount(dialog), np.empty_like(dialog)
+    turn[np.argsort(dialog, kind="stable")] = np.arange(len(dialog)) - np.repeat(
+        lengths.cumsum() - lengths, lengths
+    )
+    group = (rng.permutation(len(lengths)) % count)[dialog]
+    order = torch.from_numpy(np.lexsort((dialog, -lengths[dialog], turn, group))).to(device)
+    parts = order.split(np.bincount(group).tolist())
+    return [(rows, np.bincount(turn[group == at]).tolist()) for at, rows in enumerate(parts)]
+
+
 def shuffled_batches(count: int, size: int, rng: np.random.Generator, device: Any) -> tuple[Tensor, ...]:
     return torch.from_numpy(rng.permutation(count)).to(device).split(size)
