@@ -44,6 +44,8 @@ def _paper_tables(file: Path, stored: dict[str, Any]) -> str:
     """Of `reproduce`."""
     if "runs" in stored:
         return _baselines("dsmadpl.tables:tables")(_baselines("results:read_runs")(file)["runs"])
+    if "compared" in stored:
+        return _baselines("comparison:comparison_tables")(_baselines("results:read_comparison")(file))
     if "epochs" in stored:
         return _baselines("nlu.table6:format_table6", "text")(_baselines("results:read_table6")(file))
     tables = _baselines("hceds.tables:format_tables", "text")(_baselines("results:read_hceds")(file))
@@ -54,7 +56,7 @@ def _paper_tables(file: Path, stored: dict[str, Any]) -> str:
 
 
 def _result_text(file: Path, place: str, stored: Any) -> str:
-    if isinstance(stored, dict) and stored.keys() & {"runs", "rows"}:
+    if isinstance(stored, dict) and stored.keys() & {"runs", "rows", "compared"}:
         try:
             text = _paper_tables(file, stored)
         except (LookupError, TypeError) as error:  # their schemas leave methods and scores open
