@@ -1,6 +1,7 @@
 import copy
 import json
 import re
+from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -9,10 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shared_data import ROOT, SHARED, needs_shared
 
-from multiwoz_env import SYSTEM_ACTS, InputError, ResetNeeded, evaluate, score_transcripts
-from multiwoz_env.convlab import ConvLabAgent, ConvLabUser, from_convlab, to_convlab, to_transcript
+from multiwoz_env import CONTEXT_LAYOUT, SYSTEM_ACTS, InputError, ResetNeeded, evaluate, score_transcripts
+from multiwoz_env.convlab import (
+    ConvLabAgent,
+    ConvLabSystem,
+    ConvLabUser,
+    from_convlab,
+    to_convlab,
+    to_transcript,
+)
 from multiwoz_env.database import embedded_tables
-from multiwoz_env.ontology import act_names
+from multiwoz_env.ontology import ACTS, UNLISTED_USER_ACTS, USER_ACTS, act_names, split_act
 
 
 def inform(domain, **values):
@@ -121,9 +129,10 @@ def test_every_way_to_book_a_train_gives_convlabs_reference(act):
 
 
 def test_a_hotel_and_a_train_booked_in_one_turn_are_kept_apart():
-    agent = ConvLabAgent(always("booking-book-ref", "train-inform-ref"))
+    agent = ConvLabAgent(always("booking-book-ref", "train-inform-ref", "train-inform-id"))
     turns = session(agent, [HOTEL + TRAIN])
     assert [act[:3] for act in turns[0]["system"]] == [
+        ["Inform", "Train", "Id"],
         ["OfferBooked", "Train", "Ref"],
         ["Inform", "Hotel", "none"],
         ["Book", "Booking", "Ref"],
@@ -192,16 +201,20 @@ _ACTS = st.lists(st.sampled_from(HOTEL + RESTAURANT + TRAIN + BYE) | st.lists(_P
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
-@given(st.lists(_ACTS, max_size=4), st.sampled_from(["rule", "random", "say-everything"]))
-def test_any_turns_get_an_input_error_or_a_reply_with_convlabs_references(turns, system):
-    agent = ConvLabAgent(system, seed=0)
+@given(
+    st.lists(_ACTS, max_size=4),
+    st.sampled_from(["rule", "random", "say-everything"]),
+    st.sampled_from([2, 3]),
+)
+def test_any_turns_get_an_input_error_or_a_reply_with_convlabs_references(turns, system, version):
+    agent = ConvLabAgent(system, seed=0, version=version)
     for acts in turns:
         try:
             reply = agent.response(acts)
         except InputError:
             continue
-        assert to_convlab(from_convlab(reply)) == reply
-        assert all(re.fullmatch(r"\d{8}", act[3]) for act in references(reply))
+        assert to_convlab(from_convlab(reply), version) == reply
+        assert all(re.fullmatch(r"\d{8}", act[3]) for act in reply if act[2].lower() == "ref")
 
 
 def test_a_convlab_user_plays_its_own_goal(tmp_path):
@@ -244,6 +257,213 @@ def test_what_is_no_convlab_user_or_dialog_is_refused():
         to_transcript(GOAL, [{"user": BYE, "system": inform("Bus", Day="monday")}])
 
 
+def unified(domain, **values):
+    return [["inform", domain, slot.replace("_", " "), value] for slot, value in values.items()]
+
+
+UNIFIED_HOTEL = unified("hotel", name="acorn guest house", book_day="monday", book_people="2", book_stay="3")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (["inform", "hotel", "price range", "cheap"], ("hotel", "inform", "price", "cheap")),
+        (["inform", "hotel", "", ""], ("hotel", "inform", "none", "none")),
+        (["inform", "train", "day", "monday"], ("train", "inform", "day", "monday")),
+        (["inform", "restaurant", "book time", "19:00"], ("restaurant", "inform", "time", "19:00")),
+        (["request", "train", "duration", ""], ("train", "request", "time", "?")),
+        (["request", "train", "price", ""], ("train", "request", "ticket", "?")),
+        (["request", "taxi", "type", ""], ("taxi", "request", "car", "?")),
+        (["inform", "taxi", "NotBook", "none"], ("taxi", "nobook", "none", "none")),
+        (["bye", "general", "", ""], ("general", "bye", "none", "none")),
+    ],
+)
+def test_unified_acts_convert_both_ways(theirs, ours):
+    assert from_convlab([theirs]) == [ours]
+    assert to_convlab([ours], version=3, speaker="user") == [theirs]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_every_act_comes_back_from_either_version(version):
+    names = {split_act(name)[:3] for name in (*SYSTEM_ACTS, *USER_ACTS[:-1], *UNLISTED_USER_ACTS)}
+    for domain, intent, slot in names:
+        act = (domain, intent, slot, "?" if intent == "request" else "none" if slot == "none" else "2")
+        for speaker in ("user", "system"):
+            assert from_convlab(to_convlab([act], version, speaker)) == [act]
+
+
+def test_a_bare_unified_booking_may_carry_the_reference():
+    assert from_convlab([["book", "hotel", "none", "00000001"]]) == [("hotel", "book", "ref", "00000001")]
+
+
+@pytest.mark.parametrize("version", [1, "3", True])
+def test_an_unknown_version_is_refused(version):
+    for make in (lambda: ConvLabAgent(version=version), lambda: to_convlab([], version)):
+        with pytest.raises(InputError, match="version must be"):
+            make()
+
+
+def test_the_agent_books_in_unified_acts_and_shows_the_details_it_booked():
+    agent = ConvLabAgent()
+    reply = agent.response(UNIFIED_HOTEL)
+    expected = UNIFIED_HOTEL + unified("hotel", ref=reference("hotel", "acorn guest house"))
+    assert all(act in reply for act in expected) and reply[-1] == ["book", "hotel", "", ""]
+    details = {"book day": "monday", "book people": "2", "book stay": "3"}
+    assert agent.dst.state["belief_state"]["hotel"] == details
+    turns = [{"user": UNIFIED_HOTEL, "system": reply}]
+    goal = {"hotel": GOAL["hotel"] | {"reqt": {}, "book_again": {"stay": "2"}}}
+    assert score_transcripts([to_transcript(goal, turns)])[0]["strict_success"]
+    agent.init_session()
+    assert agent.dst.state["belief_state"]["hotel"] == dict.fromkeys(details, "")
+
+
+def test_the_agent_speaks_the_version_that_it_hears_or_is_given():
+    either = [["inform", "hotel", "area", "north"]]
+    turns = session(
+        ConvLabAgent(always("hotel-inform-area")), [either, [["inform", "hotel", "", ""]], either]
+    )
+    assert [turn["system"] for turn in turns] == [inform("Hotel", Area="north"), either, either]
+    assert ConvLabAgent(always("hotel-inform-area"), version=3).response(either) == either
+    assert references(ConvLabAgent(version=2).response(UNIFIED_HOTEL))
+
+
+def test_a_user_who_declines_to_book_is_not_asked_again():
+    offer, declining = ["Inform", "Booking", "none", "none"], inform("Hotel", NotBook="none")
+    assert to_convlab(from_convlab(declining)) == declining
+    for said, offered_again in (([], True), (declining, False)):
+        turns = session(ConvLabAgent(), [inform("Hotel", Area="north"), said + inform("Hotel", Stars="4")])
+        assert [offer in turn["system"] for turn in turns] == [True, offered_again]
+
+
+def test_any_will_do_gets_a_train_and_no_second_count():
+    turns = session(ConvLabAgent(), [TRAIN[:3], inform("Train", Choice="any")])
+    first, second = ([act[2] for act in turn["system"]] for turn in turns)
+    assert "Choice" in first and "Id" in second and "Choice" not in second
+
+
+@pytest.mark.parametrize(
+    ("slot", "words", "value"),
+    [
+        ("Area", "same area as the hotel", "north"),
+        ("Price", "in the same price range as the hotel", "cheap"),
+        ("Day", "the same day", "monday"),
+        ("People", "the same", "2"),
+    ],
+)
+def test_the_agent_resolves_what_the_user_refers_to(slot, words, value):
+    wanted = {"Area": "north", "Price": "cheap", "Day": "monday", "People": "2"}
+    turns = [inform("Hotel", **wanted), inform("Restaurant", **wanted | {"Time": "19:00", slot: words})]
+    assert [slot, value] in [act[2:] for act in session(ConvLabAgent(), turns)[1]["system"]]
+
+
+def test_a_policy_with_context_and_a_memory_plays_through_the_agent():
+    class Counting:
+        context = True
+
+        def __init__(self):
+            self.seen = []
+
+        def act(self, observations, rows, first):
+            self.seen.append((bool(first[0]), observations[0, CONTEXT_LAYOUT["system"]["turn"]].argmax()))
+            return always()(observations)
+
+    policy = Counting()
+    agent = ConvLabAgent(policy)
+    session(agent, [HOTEL, BYE])
+    session(agent, [HOTEL])
+    assert policy.seen == [(True, 0), (False, 1), (True, 0)]
+
+
+def test_a_private_policy_plays_through_the_agent_ungated_on_trip():
+    class Private:
+        private = True
+
+        def __call__(self, seen):
+            ((agent, observations),) = seen.items()
+            return {agent: np.tile(np.isin(ACTS[agent], ["police-inform-name"]), (len(observations), 1))}
+
+    assert ConvLabAgent(Private()).response(HOTEL) == []
+    assert [act[1] for act in ConvLabAgent(Private(), track="trip").response(HOTEL)] == ["Police"]
+
+
+def test_a_convlab_3_user_plays_its_goal_and_hears_unified_acts():
+    goal = {"hotel": GOAL["hotel"] | {"book_again": {"stay": "2"}}}
+    turns = [UNIFIED_HOTEL, [["request", "hotel", "postcode", ""]], [["bye", "general", "", ""]]]
+    policy = Scripted(goal, turns)
+    assert evaluate(ConvLabUser(policy), dialogs=1)["overall"]["strict_success"] == 1
+    assert ["book", "hotel", "", ""] in policy.heard[1]
+    assert policy.heard[2] == unified("hotel", postcode="cb41da")
+
+
+@pytest.mark.parametrize(
+    ("version", "heard"),
+    [
+        (2, [["Book", "Booking", "Ref", "X"], ["NoBook", "Booking", "none", "none"]]),
+        (3, [*unified("hotel", ref="X"), ["book", "hotel", "", ""], ["nobook", "hotel", "", ""]]),
+    ],
+)
+@pytest.mark.parametrize("domain", ["booking", "hotel"])
+def test_a_user_hears_a_booking_and_a_refusal_however_they_are_said(version, heard, domain):
+    policy = Scripted(turns=[HOTEL] * 3)
+    user = ConvLabUser(policy, version=version)
+    user.reset({})
+    for acts in ([], [[domain, "book", "ref", "X"]], [[domain, "nobook", "none", "none"]]):
+        user.respond(acts)
+    assert policy.heard[1] + policy.heard[2] == heard
+
+
+def test_a_linked_value_is_handed_over_in_words_and_then_follows_the_venue():
+    class Keeping(Scripted):
+        def predict(self, acts):
+            self.heard.append(self.goal["taxi"]["info"]["destination"])
+            return self.turns[len(self.heard) - 1]
+
+    goal = {
+        "hotel": {"info": {"area": "south", "pricerange": "moderate", "parking": "yes", "stars": "4"}},
+        "taxi": {"info": {"departure": "ely", "leaveAt": "10:00"}, "same_as": {"destination": "hotel"}},
+    }
+    hotel = inform("Hotel", Area="south", Price="moderate", Parking="yes", Stars="4")
+    policy = Keeping(turns=[hotel, inform("Taxi", Depart="ely", Leave="10:00", Dest="the hotel"), BYE])
+    report = evaluate(ConvLabUser(policy, make_goal=lambda goal: goal), goals=[goal])
+    assert report["overall"]["strict_success"] == 1 and "same_as" not in policy.goal["taxi"]
+    assert policy.heard[:2] == ["the hotel", "aylesbray lodge guest house"]
+
+
+def test_a_goal_reaches_the_policy_inside_one_that_takes_keywords_only():
+    class Outer(Scripted):
+        policy = Scripted()
+
+        def init_session(self, **kwargs):
+            self.policy.init_session(**kwargs)
+
+    ConvLabUser(Outer(), make_goal=lambda goal: "made").reset({})
+    assert Outer.policy.goal == "made"
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_convlab_agent_serves_our_users(version):
+    system = ConvLabSystem(ConvLabAgent(seed=0, version=version), version=version)
+    goal = {"hotel": GOAL["hotel"], "train": GOAL["train"] | {"reqt": ["duration"]}}
+    assert evaluate("population", system, [goal] * 20)["overall"]["strict_success"] == 1
+
+
+def test_a_convlab_system_hears_the_booking_last_and_its_reply_is_about_that():
+    class Booker:
+        def init_session(self):
+            pass
+
+        def response(self, acts):
+            self.heard = acts
+            return [["Book", "Booking", "Ref", "00000007"]]
+
+    system = ConvLabSystem(Booker())
+    reply = system.respond([["train", "inform", "people", "2"], ["hotel", "nobook", "none", "none"]])
+    assert system.agent.heard == inform("Hotel", NotBook="none") + inform("Train", People="2")
+    assert reply == [("train", "book", "ref", "00000007")]
+    with pytest.raises(InputError, match="is no ConvLab agent: it has no response"):
+        ConvLabSystem(Scripted())
+
+
 def test_the_docs_example_runs():
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/convlab.md").read_text(encoding="utf-8"), re.S)
     names = {}
@@ -269,11 +489,16 @@ def test_convlabs_recorded_acts_come_back_as_they_were(recorded):
 
 
 @needs_shared
-def test_convlabs_dialogs_fail_only_where_its_user_refers_to_another_venue(recorded):
+def test_convlabs_own_dialogs_pass_the_published_score_but_often_mislead_the_user(recorded):
     scores = score_transcripts([to_transcript(**dialog) for dialog in recorded])
-    expected = ["same " not in str(user_turns(dialog)) for dialog in recorded]
-    assert [score["strict_success"] for score in scores] == [score["success"] for score in scores] == expected
-    assert sum(expected) == 58
+    # Its rule system resolves no reference, and recommends one venue but answers about another.
+    assert [score["success"] for score in scores] == ["same " not in str(user_turns(d)) for d in recorded]
+    assert Counter(score["failure"].split(":")[0] for score in scores if not score["strict_success"]) == {
+        "wrong venue named": 28,
+        "venue not named": 2,
+        "wrong booking details": 1,
+        "request unanswered": 1,
+    }
 
 
 def says_all_it_wants(dialog):
@@ -284,13 +509,16 @@ def says_all_it_wants(dialog):
         for domain, parts in dialog["goal"].items()
         for slot in parts.get("reqt", ())
     }
+    wanted |= (
+        {("train", "inform", "day")} if "day" in dialog["goal"].get("train", {}).get("info", ()) else set()
+    )
     return wanted <= said and "same " not in str(user_turns(dialog))
 
 
 @needs_shared
 def test_both_adapters_meet_the_goals_of_convlabs_recorded_user(recorded):
     dialogs, agent = list(filter(says_all_it_wants, recorded)), ConvLabAgent(seed=0)
-    assert len(dialogs) == 50
+    assert len(dialogs) == 49
     for dialog in dialogs:
         played = to_transcript(dialog["goal"], session(agent, user_turns(dialog)))
         assert score_transcripts([played])[0]["strict_success"], dialog["goal"]

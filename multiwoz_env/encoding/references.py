@@ -17,6 +17,12 @@ def reference_value(domain: str, slot: str, text: str) -> int | None:
     return LINK | FIELD_OF.get((match[1], str(kindred)), ANY_SOURCE) if match else None
 
 
+def reference_source(domain: str, slot: str, text: str) -> tuple[str, str] | None:
+    """The domain and slot that `text` refers to, if it names them."""
+    value = reference_value(domain, slot, text)
+    return None if value is None or value & PAYLOAD == ANY_SOURCE else FIELD_NAMES[value & PAYLOAD]
+
+
 def reference_text(value: int) -> str:
     if value & PAYLOAD == ANY_SOURCE:
         return "the same"

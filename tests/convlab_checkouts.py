@@ -1,0 +1,178 @@
+"""ConvLab's rule-based parts, from the checkouts that MULTIWOZ_CONVLAB2 and MULTIWOZ_CONVLAB3 name.
+
+Run as a script, it prints the tables of docs/convlab.md.
+"""
+
+import contextlib
+import copy
+import importlib
+import io
+import logging
+import os
+import random
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import click
+import numpy as np
+from tabulate import tabulate
+
+from multiwoz_env import evaluate
+from multiwoz_env.convlab import ConvLabAgent, ConvLabSystem, ConvLabUser
+from multiwoz_env.engine.policies import SHIPPED
+from multiwoz_env.partners.scripts import SCRIPTS
+
+FOLDERS = {
+    version: Path(folder).resolve()
+    for version in (2, 3)
+    if (folder := os.environ.get(f"MULTIWOZ_CONVLAB{version}"))
+}
+SYSTEMS = (*SCRIPTS["system"], *SHIPPED)
+USERS = tuple(name for name in SCRIPTS["user"] if name != "random")
+THEIRS = "ConvLab's rule system"
+SESSION_TURNS = 40
+
+
+def seed_all(seed):
+    """ConvLab draws from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+class Checkout:
+    def __init__(self, version):
+        self.version = version
+
+    def module(self, name):
+        return importlib.import_module(f"{'convlab2' if self.version == 2 else 'convlab'}.{name}")
+
+    def policy(self, character):
+        with contextlib.redirect_stdout(io.StringIO()):
+            return self.module("policy.rule.multiwoz").RulePolicy(character=character)
+
+    def pipeline(self, tracker, policy, name):
+        return self.module("dialog_agent").PipelineAgent(None, tracker, policy, None, name)
+
+    def rule_system(self):
+        """ConvLab-3's copy of the policy still expects ConvLab-2's acts and tracker, and fails on its own."""
+        older = Checkout(2)
+        return older.pipeline(older.module("dst.rule.multiwoz").RuleDST(), self.policy("sys"), "sys")
+
+    def make_goal(self, goal):
+        made = object.__new__(self.module("policy.rule.multiwoz.policy_agenda_multiwoz").Goal)
+        made.set_user_goal(goal | {"domain_ordering": list(goal)})
+        return made
+
+    def user(self, own_goals=True):
+        return ConvLabUser(self.policy("usr"), make_goal=None if own_goals else self.make_goal)
+
+    def agent(self, system, seed=0):
+        if system != THEIRS:
+            return ConvLabAgent(system, seed=seed)
+        theirs = self.rule_system()
+        return theirs if self.version == 2 else ConvLabAgent(ConvLabSystem(theirs), seed=seed)
+
+    def sessions(self, agent, dialogs, seed=0):
+        """Each dialog's goal, turns and verdict, in ConvLab's session with its user and evaluator."""
+        user = self.pipeline(None, self.policy("usr"), "user")
+        evaluator = self.module("evaluator.multiwoz_eval").MultiWozEvaluator()
+        session = self.module("dialog_agent").BiSession(agent, user, None, evaluator)
+        for number in range(dialogs):
+            seed_all(seed * 1_000_000 + number)
+            session.init_session()
+            goal, turns, reply, over = copy.deepcopy(user.policy.get_goal()), [], [], False
+            while not over and len(turns) < SESSION_TURNS:
+                reply, said, over, _ = session.next_turn(reply)
+                turns.append({"user": said, "system": reply})
+            yield goal, turns, bool(evaluator.task_success())
+
+    def success(self, system, dialogs, seed=0):
+        return np.mean([met for *_, met in self.sessions(self.agent(system, seed), dialogs, seed)])
+
+
+@contextlib.contextmanager
+def checkouts():
+    """Make them importable on Python 3.11, unable to download, and write their logs to a scratch folder."""
+    sample = random.sample
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.chdir(stack.enter_context(tempfile.TemporaryDirectory())))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(mock.patch("sys.path", [*map(str, FOLDERS.values()), *sys.path]))
+        stack.enter_context(mock.patch("random.sample", lambda items, k: sample(list(items), k)))
+        logging.disable(logging.WARNING)
+        stack.callback(logging.disable, logging.NOTSET)
+        if 3 in FOLDERS:
+            no_downloads = mock.Mock(cached_path=mock.Mock(side_effect=OSError("tests download nothing")))
+            stand_ins = {"sentence_transformers": mock.Mock(), "convlab.util.file_util": no_downloads}
+            sys.modules.update(stand_ins)
+            stack.callback(lambda: [sys.modules.pop(name) for name in stand_ins])
+            # Its tracker would fetch the whole data set for the ontology, which is in the checkout too.
+            ontology = (
+                Checkout(3)
+                .module("util")
+                .relative_import_module_from_unified_datasets("multiwoz21", "preprocess.py", "ontology")
+            )
+            stack.enter_context(mock.patch("convlab.dst.rule.multiwoz.dst.load_ontology", lambda _: ontology))
+        yield {version: Checkout(version) for version in FOLDERS}
+
+
+def scores(user, system, dialogs, seed=0, **options):
+    seed_all(seed)
+    return evaluate(user, system, dialogs=dialogs, seed=seed, **options)["overall"]
+
+
+def their_evaluators(found, systems, dialogs, seed):
+    for system in systems or (THEIRS, *SYSTEMS):
+        yield {"System": system} | {
+            f"ConvLab-{version}": checkout.success(system, dialogs, seed)
+            for version, checkout in found.items()
+            if system != THEIRS or 2 in found
+        }
+
+
+def their_users(found, systems, dialogs, seed):
+    goals = {"own goals": {}, "benchmark": {}, "linked": {"linked_goals": True}}
+    for system in systems or ("rule", "mappo"):
+        for version, checkout in found.items():
+            yield {"System": system, "User": f"ConvLab-{version}"} | {
+                name: scores(checkout.user(name == "own goals"), system, dialogs, seed, **options)[
+                    "strict_success"
+                ]
+                for name, options in goals.items()
+            }
+
+
+def their_system(found, _, dialogs, seed):
+    for user in USERS if 2 in found else ():
+        row = {"User": user}
+        for version, checkout in found.items():
+            report = scores(user, ConvLabSystem(checkout.rule_system()), dialogs, seed)
+            row |= {f"ConvLab-{version} {name}": report[name] for name in ("success", "strict_success")}
+        yield row
+
+
+TABLES = {table.__name__.replace("_", "-"): table for table in (their_evaluators, their_users, their_system)}
+
+
+@click.command(help=__doc__)
+@click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
+@click.option(
+    "--system", "systems", multiple=True, help="A name or checkpoint folder, in place of the usual."
+)
+@click.option("--dialogs", default=500)
+@click.option("--seed", default=0)
+def main(tables, systems, dialogs, seed):
+    if not FOLDERS:
+        raise click.UsageError("set MULTIWOZ_CONVLAB2 or MULTIWOZ_CONVLAB3 to a checkout's folder")
+    systems = [os.path.abspath(system) if os.path.isdir(system) else system for system in systems]
+    with checkouts() as found:
+        for name in tables or TABLES:
+            rows = list(TABLES[name](found, systems, dialogs, seed))
+            click.echo(f"{name}\n{tabulate(rows, 'keys', 'github', floatfmt='.1%')}\n")
+
+
+if __name__ == "__main__":
+    main()
