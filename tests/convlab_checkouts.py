@@ -109,13 +109,6 @@ def checkouts():
             stand_ins = {"sentence_transformers": mock.Mock(), "convlab.util.file_util": no_downloads}
             sys.modules.update(stand_ins)
             stack.callback(lambda: [sys.modules.pop(name) for name in stand_ins])
-            # Its tracker would fetch the whole data set for the ontology, which is in the checkout too.
-            ontology = (
-                Checkout(3)
-                .module("util")
-                .relative_import_module_from_unified_datasets("multiwoz21", "preprocess.py", "ontology")
-            )
-            stack.enter_context(mock.patch("convlab.dst.rule.multiwoz.dst.load_ontology", lambda _: ontology))
         yield {version: Checkout(version) for version in FOLDERS}
 
 
@@ -162,7 +155,7 @@ TABLES = {table.__name__.replace("_", "-"): table for table in (their_evaluators
 @click.option(
     "--system", "systems", multiple=True, help="A name or checkpoint folder, in place of the usual."
 )
-@click.option("--dialogs", default=500)
+@click.option("--dialogs", default=300)
 @click.option("--seed", default=0)
 def main(tables, systems, dialogs, seed):
     if not FOLDERS:
