@@ -43,7 +43,7 @@ from multiwoz_env.ontology import DOMAINS, VENUES
 MODEL_FILE = DATA_FOLDER / "goal_model.json"
 # The published generator's statistics, but for three things. Some constraints have no failing variant, so
 # the chance of trying for one is above the published rate of failing. The taxi's constraint sets are those
-# of a taxi between venues. Hospital goals ask for the address and postcode too, at the corpus's rates.
+# of a taxi between venues. Hospital and police goals ask for the address and postcode at the corpus's rates.
 # The chances of trying for a link are such that links come at the corpus's rates.
 _MODEL = read_json(MODEL_FILE)
 

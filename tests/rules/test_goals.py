@@ -68,6 +68,8 @@ def test_generated_goals_follow_the_published_generator(goals, domain):
             ["fail_book" in part for part in parts if "book" in part] or [0]
         ),
     }
+    if domain == "police":  # the published goals never ask for its postcode, and the corpus's do
+        assert measured.pop("mean_requests") == pytest.approx(2.05, rel=0.1)
     if domain == "taxi":  # the published generator often leaves out a place that ours links
         assert measured.pop("mean_constraints") == 3
     assert measured == pytest.approx({name: published[name] for name in measured}, rel=0.1)
