@@ -7,6 +7,7 @@ from multiwoz_env.core.rng import derive
 from multiwoz_env.core.search import meets
 from multiwoz_env.core.state import Db, Dialog, Goal
 from multiwoz_env.encoding.codes import (
+    ANY_REF_FIELD,
     BOOK,
     BOOKING,
     DETAIL_FIELDS,
@@ -32,6 +33,8 @@ _BOOKING_ACTS = np.zeros(SYSTEM_ACTION.shape[:3], bool)
 _BOOKING_ACTS[TAXI, INFORM, FIELD_SLOT[[TAXI_CAR, TAXI_NUMBER]]] = True
 _BOOKING_ACTS[[BOOKING, HOTEL, RESTAURANT, TRAIN], BOOK] = _BOOKING_ACTS[TRAIN, OFFERBOOKED] = True
 _BOOKING_ACTS[[HOTEL, RESTAURANT, TRAIN], INFORM, REF_SLOT] = True
+
+RECEIPT_FIELDS = ANY_REF_FIELD | 1 << TAXI_CAR | 1 << TAXI_NUMBER
 
 ANY_REFERENCE = DONTCARE
 """In a ledger entry from outside that has none."""

@@ -9,6 +9,7 @@ from multiwoz_env.core.state import Dialog, Utterance
 from multiwoz_env.encoding.codes import (
     ANY_DETAIL_FIELD,
     ANY_REF_FIELD,
+    ANY_TIME_BOUND,
     BOOK,
     DOMAIN_FIELDS,
     DONTCARE,
@@ -26,7 +27,8 @@ from multiwoz_env.ontology import INTENTS
 
 NO_RANK = -1
 _TOLD_BY = np.array([-1 if INFORMING_INTENTS >> intent & 1 else 0 for intent in range(len(INTENTS))])
-_TOLD_BY[[BOOK, SELECT]] = NAME_FIELDS | ANY_REF_FIELD | ANY_DETAIL_FIELD, NAME_FIELDS
+_TOLD_BY[BOOK] = NAME_FIELDS | ANY_TIME_BOUND | ANY_REF_FIELD | ANY_DETAIL_FIELD
+_TOLD_BY[SELECT] = NAME_FIELDS
 
 
 @rule

@@ -13,9 +13,8 @@ from multiwoz_env.encoding.codes import (
     BOOK,
     DOMAIN_COUNT,
     HOTEL,
-    ID_SLOT,
     INFORM,
-    NAME_SLOT,
+    NAME_FIELDS,
     NO_FIELD,
     OFFERBOOK,
     OFFERBOOKED,
@@ -99,7 +98,7 @@ def offered_row(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
 
 @rule
 def put_on_offer(d: Dialog, db: Db, domain: int, row: int) -> None:
-    if meets(db, row, d.constraining & SEARCH_FIELDS[domain], d.belief):
+    if _fits(d, db, domain, row):
         d.domain[domain].offered = row
 
 
@@ -150,23 +149,23 @@ def _follow_users_choice(d: Dialog, db: Db, matches: Matches) -> None:
             d.domain[domain].named = nth_match(matches, 0)
 
 
-@shared_rule
-def _point_by_time(d: Dialog, db: Db, field: int, value: int) -> None:
-    """Trains of every day share their times, so a time means the train that meets the belief."""
-    state, fields = d.domain[TRAIN], d.constraining & SEARCH_FIELDS[TRAIN]
-    if cell(db, wide(state.named), field) != value or not meets(db, wide(state.named), fields, d.belief):
-        row = _row_with(d, db, TRAIN, field, value)
-        if meets(db, row, fields, d.belief):
-            state.named, d.train_clue = row, field
-
-
 @rule
-def _point_to_row(d: Dialog, db: Db, domain: int, slot: int, field: int, value: int) -> None:
-    if slot == NAME_SLOT or slot == ID_SLOT:
-        d.domain[domain].named = _row_with(d, db, domain, field, value)
-        d.train_clue *= domain != TRAIN
-    elif has(ANY_TIME_BOUND, field):
-        _point_by_time(d, db, field, value)
+def _fits(d: Dialog, db: Db, domain: int, row: int) -> bool:
+    return meets(db, row, d.constraining & SEARCH_FIELDS[domain], d.belief)
+
+
+@shared_rule
+def _point_to_row(d: Dialog, db: Db, domain: int, field: int, value: int, rank: int) -> None:
+    """Names, ids and times repeat, so a row that has the value and meets the belief stays the one meant."""
+    state, by_time = d.domain[domain], has(ANY_TIME_BOUND, field)
+    settled = _fits(d, db, domain, wide(state.named))
+    if settled and (rank or cell(db, wide(state.named), field) == value):
+        d.train_clue *= by_time or domain != TRAIN
+        return
+    row = _row_with(d, db, domain, field, value)
+    if _fits(d, db, domain, row) or not (by_time or rank):
+        state.named = row
+        d.train_clue = field if by_time else d.train_clue * (domain != TRAIN)
 
 
 @rule
@@ -174,19 +173,19 @@ def identify_rows(d: Dialog, db: Db, said: Utterance, matches: Matches) -> None:
     """Find the rows that acts from outside point to.
 
     A later clue overrules: a train's time, then a name or id, then a reference that is a row's position.
-    Of several rows, it is the first.
+    Of several rows, it is the first that meets the belief.
     """
     _follow_users_choice(d, db, matches)
     if d.train_clue:
-        _point_by_time(d, db, d.train_clue, cell(db, wide(d.domain[TRAIN].named), d.train_clue))
+        _point_to_row(d, db, TRAIN, d.train_clue, cell(db, wide(d.domain[TRAIN].named), d.train_clue), 0)
     for by_time in (True, False):
         for weighed in (SELECT, INFORM, RECOMMEND, OFFERBOOK, OFFERBOOKED, BOOK):
             for index in range(said.count):
                 domain, intent, slot, rank, value = act_at(said, index)
                 domain, field = subject(d, domain, slot)
-                is_clue = intent == weighed and field != NO_FIELD and value > UNKNOWN and rank == 0
-                if is_clue and has(ANY_TIME_BOUND, field) == by_time:
-                    _point_to_row(d, db, domain, slot, field, value)
+                clues = ANY_TIME_BOUND if by_time else NAME_FIELDS
+                if intent == weighed and field != NO_FIELD and value > UNKNOWN and has(clues, field):
+                    _point_to_row(d, db, domain, field, value, rank)
     for index in range(said.count):
         domain, _, slot, _, value = act_at(said, index)
         domain, field = subject(d, domain, slot)

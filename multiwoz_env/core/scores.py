@@ -3,12 +3,13 @@
 import numpy as np
 
 from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
-from multiwoz_env.core.booking import ANY_REFERENCE, entry_fields
+from multiwoz_env.core.booking import ANY_REFERENCE, RECEIPT_FIELDS, entry_fields
 from multiwoz_env.core.intrinsics import lowest, size
 from multiwoz_env.core.search import cell, fields_met, meets, next_match, satisfies, search
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Matches
 from multiwoz_env.encoding.codes import (
     ANY_REF_FIELD,
+    ANY_TIME_BOUND,
     BOOKABLE_DOMAINS,
     DOMAIN_COUNT,
     DOMAIN_FIELDS,
@@ -27,6 +28,7 @@ from multiwoz_env.encoding.codes import (
     TAXI_DEPART,
     TAXI_DEST,
     TRAIN_ARRIVE,
+    TRAIN_ID,
 )
 from multiwoz_env.spelling import MINUTES_PER_DAY
 
@@ -57,9 +59,12 @@ def false_positives(d: Dialog, informed: int) -> int:
 
 @rule
 def needless(d: Dialog, informed: int) -> int:
-    """False positives but for what is needed unasked: a reference, a train's id, a fact referred to."""
-    needed = (
-        FIELDS_OF_DOMAINS[d.goal.bookings] & ANY_REF_FIELD | FIELDS_OF_DOMAINS[d.goal.domains] & NAME_FIELDS
+    """False positives but for what is needed unasked: a receipt, a train's name, a fact referred to."""
+    goal = d.goal
+    train = NAME_FIELDS | (0 if has(d.user.informed, TRAIN_ID) else ANY_TIME_BOUND)
+    taxi = 0 if goal.requests & DOMAIN_FIELDS[TAXI] else RECEIPT_FIELDS & DOMAIN_FIELDS[TAXI]
+    needed = FIELDS_OF_DOMAINS[goal.bookings] & ANY_REF_FIELD | FIELDS_OF_DOMAINS[goal.domains] & (
+        train | taxi
     )
     return false_positives(d, informed) & ~(needed | d.user.referred)
 
@@ -123,11 +128,11 @@ def _unmet(d: Dialog, db: Db, fields: int, row: int) -> int:
 @rule
 def _name_failure(d: Dialog, db: Db, domain: int, row: int) -> int:
     name, clues = NAME_FIELD[domain], d.user.named & DOMAIN_FIELDS[domain]
-    if name == NO_FIELD or has(d.goal.constraints, name):
+    if name == NO_FIELD or has(d.goal.constraints & ~d.user.answered, name):
         return MET
     if not clues:
         return _at_field(NOT_NAMED, bit(name))
-    return _at_field(WRONG_NAME, bit(name)) if _misheard(d, db, clues, row) == clues else MET
+    return _at_field(WRONG_NAME, bit(name)) if _misheard(d, db, clues, row) else MET
 
 
 @rule

@@ -5,7 +5,7 @@ import numpy as np
 from multiwoz_env.core.acts import act_at, append, subject
 from multiwoz_env.core.belief import answer_references, believe, hear_references, outdate_references, revise
 from multiwoz_env.core.bits import add_action, bit, clear, has, has_action, pop, pop_action, rule, wide
-from multiwoz_env.core.booking import is_booking_act, is_refused, reference, write_entry
+from multiwoz_env.core.booking import RECEIPT_FIELDS, is_booking_act, is_refused, reference, write_entry
 from multiwoz_env.core.listening import tells
 from multiwoz_env.core.offers import offer_another, offered_row, row_after, taxi_ticket
 from multiwoz_env.core.search import cell
@@ -43,6 +43,7 @@ from multiwoz_env.encoding.codes import (
     REQALTS,
     REQUEST,
     RESTAURANT,
+    SEARCH_FIELDS,
     SYSTEM_ACT,
     SYSTEM_ACTION,
     SYSTEM_WORDS,
@@ -58,7 +59,7 @@ from multiwoz_env.encoding.codes import (
 
 UNFILLABLE = -1
 _ANY_BIT = WORD_BITS - 1  # keeps NO_FIELD a valid shift
-_RECEIPT_FIELDS = ANY_REF_FIELD | 1 << TAXI_CAR | 1 << TAXI_NUMBER
+_ENTRY_FIELDS = RECEIPT_FIELDS | ANY_DETAIL_FIELD | int(SEARCH_FIELDS[TAXI])
 
 
 @rule
@@ -152,7 +153,7 @@ def can_fill(
     if domain == GENERAL or intent == REQUEST:
         return True
     if domain == TAXI:
-        return has(known | _RECEIPT_FIELDS, field)
+        return has(known | RECEIPT_FIELDS, field)
     if intent == NOBOOK:
         return has(d.system.refused, domain)
     if intent == NOOFFER:
@@ -251,14 +252,15 @@ def commit(
         told = bit(field & _ANY_BIT) * (tells(intent, field & _ANY_BIT) & (field != NO_FIELD))
         view.requests &= ~told
         view.named |= wide(told & NAME_FIELDS != 0) << domain
-        if rules.words_book and is_booking_act(spoken_domain, intent, slot):
-            bookings |= bit(domain)
-            if field != NO_FIELD and has(_RECEIPT_FIELDS, field) and value > UNKNOWN:
+        books = is_booking_act(spoken_domain, intent, slot)
+        if rules.words_book and (books or (domain == TAXI and intent == INFORM)):
+            bookings |= wide(books) << domain
+            if field != NO_FIELD and has(_ENTRY_FIELDS, field) and UNKNOWN < value < LINK:
                 receipts[field], quoted = value, quoted | bit(field)
     exchange.refused = bookings & view.refused
     while bookings:
         domain, bookings = pop(bookings)
-        # A system from outside is its own booking service: the reference that it books with is true.
+        # A system from outside is its own booking service: it books what it says that it books.
         fields = quoted & DOMAIN_FIELDS[domain] if _book(d, rules, db, domain, matches) else 0
         while fields:
             field, fields = pop(fields)

@@ -46,6 +46,8 @@ from multiwoz_env.encoding.codes import (
     WORD_BITS,
 )
 
+_TRAIN_NAMES = ANY_TIME_BOUND | 1 << TRAIN_ID
+
 
 @rule
 def may_say(d: Dialog, domain: int, field: int) -> bool:
@@ -82,6 +84,12 @@ def speak(d: Dialog, rules: Rules, action: np.ndarray, exchange: Exchange) -> No
 
 
 @rule
+def _pick(d: Dialog, domain: int, name_field: int, name: int) -> None:
+    d.heard[name_field], d.user.renamed = name, True
+    d.user.named = d.user.named & ~DOMAIN_FIELDS[domain] | bit(name_field)
+
+
+@rule
 def commit(d: Dialog, exchange: Exchange) -> int:
     """Returns how many search constraints were still to say, summed over the requests made."""
     user = d.user
@@ -98,8 +106,9 @@ def commit(d: Dialog, exchange: Exchange) -> int:
             if LINK <= value < LINK + ANY_SOURCE:
                 user.referred |= bit(value & PAYLOAD)
             elif has(NAME_FIELDS, field) and value > UNKNOWN:
-                d.heard[field], user.renamed = value, True
-                user.named |= bit(field)
+                _pick(d, domain, field, value)
+        elif intent == INFORM and field == TRAIN_ID and value > UNKNOWN:
+            _pick(d, domain, field, value)
         elif intent == REQUEST and field != NO_FIELD:
             requested |= bit(field)
         elif intent == REQALTS and domain < DOMAIN_COUNT:
@@ -166,10 +175,15 @@ def _noticed(d: Dialog, contradicted: int) -> int:
 
 @rule
 def _remember(d: Dialog, given: int, told: np.ndarray) -> None:
-    """A train is known by its id; until one is heard, or beside it, by a time."""
+    """A train is known by the id and times heard last. Its own bound, said back to the user, is no time."""
     user = d.user
-    user.named &= ~ANY_TIME_BOUND if has(given, TRAIN_ID) else -1
-    user.named |= given & (NAME_FIELDS | (0 if has(given, TRAIN_ID) else ANY_TIME_BOUND))
+    times = given & ANY_TIME_BOUND & user.said
+    while times:
+        field, times = pop(times)
+        if told[field] == current_value(d, field) and (user.named | given & ~bit(field)) & _TRAIN_NAMES:
+            given &= ~bit(field)
+    user.named &= ~_TRAIN_NAMES if given & _TRAIN_NAMES else -1
+    user.named |= given & (NAME_FIELDS | ANY_TIME_BOUND)
     user.renamed |= given & NAME_FIELDS != 0
     user.answered |= given
     while given:
@@ -214,7 +228,7 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
             continue
         if intent == REQUEST or (intent == NOOFFER and not has(d.goal.first_constraints, field)):
             asked |= bit(field)
-        if intent == REQUEST or value <= DONTCARE:
+        if intent == REQUEST or value <= (UNKNOWN if has(ANY_REF_FIELD, field) else DONTCARE):
             continue
         if has(user.said, field) and value != UNKNOWN:
             if contradicts(d, field, value):
@@ -245,6 +259,8 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
     while domains:
         domain, domains = pop(domains)
         _settle(d, domain, given, no_offer, no_book)
+        if wrong & DETAIL_FIELDS[domain] and not rules.corpus:  # the reference of some other booking
+            user.answered &= ~(given & ANY_REF_FIELD & DOMAIN_FIELDS[domain])
     closed = open_before[0] & ~user.requests | open_before[1] & ~user.bookings
     user.idle_turns = 0 if user.progressed or closed else user.idle_turns + 1
     first_mentions = informed & ~user.informed

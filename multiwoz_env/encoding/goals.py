@@ -116,16 +116,20 @@ def _resolve(
     links: dict[int, int], order: list[int], final: dict[int, int], first: dict[int, int]
 ) -> list[int]:
     """Fill in the linked values that the user knows itself. Returns the fields that follow a venue."""
+    for _ in links:  # a chain may be written in any order
+        final.update({field: final[source] for field, source in links.items() if source in final} | final)
     follows = []
     for field, source in links.items():
         (domain, slot), (other, other_slot) = FIELD_NAMES[field], FIELD_NAMES[source]
         name, other_name = goal_spelling(domain, slot), f"{other}'s {goal_spelling(other, other_slot)}"
         with located(f"{domain}: same_as: {name}"):
             if source in final:
-                if final.setdefault(field, final[source]) != final[source]:
+                if final[field] != final[source]:
                     raise InputError(f"its own value is not the {other_name}")
                 first.setdefault(field, final[source])
-            elif source in links or not codes.ROW_FACTS >> source & 1 or DOMAINS.index(other) not in order:
+            elif source in links:
+                raise InputError(f"the {other_name} is itself linked; name the domain that it follows")
+            elif not codes.ROW_FACTS >> source & 1 or DOMAINS.index(other) not in order:
                 raise InputError(f"the goal does not give the {other_name}")
             elif field in final or field in first:
                 raise InputError(

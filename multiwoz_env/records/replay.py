@@ -106,7 +106,9 @@ def _corpus_turns(batch: Batch, dialogs: Sequence[CorpusDialog]) -> Iterator[Tur
     lengths = np.array([len(dialog.turns) // 2 for dialog in dialogs])
     for turn in range(lengths.max()):
         rows = np.flatnonzero(lengths > turn)
-        spoken = [[dialogs[row].turns[2 * turn + role].acts for row in rows] for role in (USER, SYSTEM)]
+        spoken = [
+            [dialogs[row].turns[2 * turn + role].acts for row in rows.tolist()] for role in (USER, SYSTEM)
+        ]
         last = lengths[rows] == turn + 1
         yield rows, [partial(batch.say, rows, turns, last, channel=False) for turns in spoken]
 

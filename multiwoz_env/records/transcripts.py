@@ -73,10 +73,12 @@ def _keys(value: Any, what: str, *required: str) -> dict[str, Any]:
     return entries
 
 
-def _parse_turns(turns: Any) -> list[tuple[list[Act], list[Act]]]:
+def _parse_turns(turns: Any) -> tuple[list[tuple[list[Act], list[Act]]], bool]:
+    """The utterances, and whether the user's last turn closed the dialog."""
     if not isinstance(turns, list | tuple):
         raise InputError(f"turns must be a list, not {type(turns).__name__}")
     utterances: list[tuple[list[Act], list[Act]]] = []
+    goodbye, reply_at = False, 0
     for number, raw in enumerate(turns, 1):
         with located(f"turn {number}"):
             turn = _keys(raw, "the turn", "speaker", "acts")
@@ -86,9 +88,15 @@ def _parse_turns(turns: Any) -> list[tuple[list[Act], list[Act]]]:
                 utterances.append(([], []))
             said = checked_acts(turn["acts"])
             utterances.append((said, checked_acts(turn["heard"]) if "heard" in turn else said))
+            if len(utterances) % 2:
+                goodbye = bool(turn.get("end")) or any(act[1] == "bye" for act in said)
+                reply_at = len(utterances)
         if len(utterances) > 2 * MAX_TURNS:
             raise InputError(f"the dialog is over the limit of {MAX_TURNS} turns")
-    return utterances
+    if goodbye and len(late := utterances[reply_at:]) > 1:  # all that follows a goodbye is one reply
+        said, heard = (checked_acts([act for turn in late for act in turn[side]]) for side in (0, 1))
+        utterances[reply_at:] = [(said, heard)]
+    return utterances, goodbye
 
 
 def parse_booking(domain: str, entry: Any, world: World) -> tuple[int | None, dict[str, str]]:
@@ -125,15 +133,7 @@ def _parse(value: Any, world: World) -> _Parsed:
         raise InputError(
             f"it was played on the database {entries['database']}, not {world.name}; give that one"
         )
-    utterances = _parse_turns(entries["turns"])
-    own = [
-        turn
-        for turn in (_keys(raw, "the turn") for raw in entries["turns"])
-        if squeezed(turn["speaker"]) == "user"
-    ]
-    said_bye = any(act[1] == "bye" for said, _ in utterances[::2][-1:] for act in said)
-    goodbye = said_bye or bool(own and own[-1].get("end"))
-    parsed = _Parsed(entries["goal"], utterances, goodbye, {})
+    parsed = _Parsed(entries["goal"], *_parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
         # Only the project's own transcripts are sure to list a taxi.
         parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS)

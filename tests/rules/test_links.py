@@ -256,3 +256,16 @@ def test_rendering_shows_a_reference_and_who_answered_it():
         "attraction_0 answers the reference for restaurant area",
     ):
         assert part in play.env.render()
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(VENUES)))
+def test_a_chain_of_links_may_be_written_in_any_order(order):
+    parts = {
+        "hotel": {"info": {"area": "centre"}, "reqt": ["phone"]},
+        "restaurant": {"info": {}, "reqt": ["phone"], "same_as": {"area": "hotel"}},
+        "attraction": {"info": {}, "reqt": ["phone"], "same_as": {"area": "restaurant"}},
+    }
+    goal = {domain: parts[domain] for domain in order}
+    assert multiwoz_env.evaluate(goals=[goal])["overall"]["strict_success"] == 1
+    with pytest.raises(InputError, match="restaurant's area is itself linked"):
+        multiwoz_env.evaluate(goals=[parts | {"hotel": {"info": {"stars": "4"}, "reqt": ["phone"]}}])

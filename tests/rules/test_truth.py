@@ -169,3 +169,96 @@ def test_the_user_hears_a_refusal_in_place_of_a_booking_that_the_service_refuses
     env.step(action)
     assert env.score()["strict_success"]
     assert multiwoz_env.score_transcripts([env.transcript()]) == [env.score()]
+
+
+@pytest.mark.parametrize(
+    ("extras", "failure"),
+    [
+        ({}, "wrong booking details: hotel day"),
+        ({"booked": {"hotel": ACORN}}, "wrong booking details: hotel day"),
+        ({"booked": {"hotel": ACORN | STAY}}, "reference missing: hotel ref"),
+    ],
+)
+def test_a_system_is_held_to_the_details_that_it_says_it_booked(extras, failure):
+    reply = [DETAILS[0], "booking-book-day=friday", "booking-book-ref=AB12"]
+    assert scored(ROOM, DETAILS, reply, **extras)["failure"] == failure
+
+
+def test_a_system_is_held_to_the_route_that_it_says_and_the_car_is_no_false_positive():
+    route = {"departure": "avalon", "destination": "nandos", "leaveAt": "10:00"}
+    asks = ["taxi-inform-depart=avalon", "taxi-inform-dest=nandos", "taxi-inform-leave=10:00"]
+    car = ["taxi-inform-car=red audi"]
+    astray = scored({"taxi": {"info": route}}, asks, [*car, "taxi-inform-dest=kymmoy"])
+    assert astray["failure"] == "wrong booking details: taxi dest"
+    assert scored({"taxi": {"info": route}}, asks[2:], asks[:2] + car)["strict_f1"] == 1
+
+
+@pytest.mark.parametrize("reference", ["unknown", "?"])
+def test_an_unknown_reference_is_none(reference):
+    scores = scored(ROOM, DETAILS, [f"booking-book-ref={reference}"], booked={"hotel": ACORN})
+    assert scores["failure"] == "reference missing: hotel ref"
+
+
+def test_a_venue_that_the_goal_names_may_not_be_misnamed():
+    reply = ["booking-book-name=gonville hotel", "booking-book-ref=AB12"]
+    assert scored(ROOM, DETAILS, reply, booked={"hotel": ACORN})["failure"] == "wrong venue named: hotel name"
+
+
+def test_the_row_booked_from_a_list_is_the_one_that_the_user_took():
+    goal = {"hotel": {"info": {"area": "north"}, "book": STAY}}
+    listed = told("name", SOUTHERN, FIRST) + told("area", SOUTHERN, FIRST)
+    assert scored(goal, ASKS[:1], listed, DETAILS[1:], ["booking-book-ref=AB12"])["strict_success"]
+
+
+JOURNEY = [f"train-inform-{act}" for act in ("depart=cambridge", "dest=ely", "day=monday", "leave=09:15")]
+EARLY, LATE = [
+    row
+    for row in embedded_tables()["train"]
+    if (row["depart"], row["dest"], row["day"]) == ("cambridge", "ely", "monday") and row["leave"] > "09:15"
+][:2]
+
+
+@pytest.mark.parametrize(
+    ("offer", "choice", "confirmation", "row", "right"),
+    [
+        ([f"id={EARLY['id']}"], [], [f"leave={EARLY['leave']}"], EARLY, True),
+        ([f"id={EARLY['id']}"], [], ["leave=23:59"], EARLY, False),
+        ([f"id={EARLY['id']}", f"leave={LATE['leave']}"], [], [], EARLY, False),
+        ([f"leave={EARLY['leave']}"], [], ["leave=09:15"], EARLY, True),  # the user's own bound
+        ([f"id={EARLY['id']}", f"id={LATE['id']}"], [f"id={LATE['id']}"], [], LATE, True),
+        ([f"id={EARLY['id']}", f"id={LATE['id']}"], [], [], LATE, False),
+    ],
+)
+def test_a_train_is_known_by_what_was_heard_of_it_last(offer, choice, confirmation, row, right):
+    offer, choice, confirmation = (
+        [f"train-inform-{act}" for act in acts] for acts in (offer, choice, confirmation)
+    )
+    scores = scored(
+        {"train": {"info": TO_ELY, "book": {"people": "2"}}},
+        *(JOURNEY, offer, [*choice, "train-inform-people=2"], [*confirmation, "train-offerbooked-ref=AB12"]),
+        booked={"train": {slot: row[slot] for slot in ("id", "day", "depart", "leave")}},
+    )
+    assert scores["failure"] == (None if right else "wrong venue named: train id")
+
+
+def test_a_trains_time_is_no_false_positive_where_it_is_the_only_name():
+    goal = {"train": {"info": TO_ELY, "book": {"people": "2"}}}
+    reply = [f"train-offerbooked-arrive={EARLY['arrive']}", "train-offerbooked-ref=AB12"]
+    asks = [*JOURNEY, "train-inform-people=2"]
+    assert scored(goal, asks, reply)["strict_f1"] == 1
+    assert scored(goal, asks, [*reply, f"train-inform-id={EARLY['id']}"])["strict_f1"] == 0
+
+
+def test_a_reply_to_goodbye_cannot_be_split_to_be_heard():
+    def turn(speaker, *acts):
+        return {"speaker": speaker, "acts": [list(act) for act in acts]}
+
+    turns = [
+        turn("user", ("hotel", "inform", "area", "north")),
+        turn("system", ("hotel", "inform", "name", FIRST["name"])),
+        turn("user", ("general", "bye", "none", "none")),
+        turn("system", ("general", "bye", "none", "none")),
+        turn("system", ("hotel", "inform", "phone", FIRST["phone"])),
+    ]
+    (scores,) = multiwoz_env.score_transcripts([{"goal": PHONE, "turns": turns}])
+    assert (scores["success"], scores["failure"]) == (True, "request unanswered: hotel phone")
