@@ -77,12 +77,16 @@ class Arena:
             return {USER: observations[USER_AGENT], SYSTEM: observations[SYSTEM_AGENTS[0]]}
         return {self.roles[0]: observations}
 
+    def _reward_parts(self, infos: dict[str, Any]) -> _Arrays:
+        """Of a step in self-play. A method with a reward of its own adds to them."""
+        return infos["reward_parts"]
+
     def _step(self, role: str, actions: np.ndarray) -> tuple[_Arrays, _Arrays, np.ndarray]:
         if self.roles == ROLES:
             observations, rewards, ended, _, infos = self._env.step(
                 {USER_AGENT if role == USER else SYSTEM: actions}
             )
-            return self._by_role(observations), rewards | infos["reward_parts"], ended[USER_AGENT]
+            return self._by_role(observations), rewards | self._reward_parts(infos), ended[USER_AGENT]
         observations, _, ended, _, _ = self._env.step(actions)
         return self._by_role(observations), self._env.all_rewards(), ended
 
