@@ -13,6 +13,7 @@ def draw_curves(
     scores: tuple[str, ...],
     path: PathLike,
     pairings: tuple[str, ...] = PAIRINGS,
+    against: str = "dialogs",
 ) -> None:
     """A panel per pairing and score. Each name gets the mean of its seeds' curves, and their range."""
     figure = Figure(figsize=(3.4 * len(scores) + 2, 2.1 * len(pairings) + 1.4), layout="constrained")
@@ -21,7 +22,7 @@ def draw_curves(
         partner = "own user" if pairing == SELF_PLAY else f"{pairing} user"
         for score, panel in zip(scores, row, strict=True):
             for place, (name, seeds) in enumerate(curves.items()):
-                thousands = [point["dialogs"] / 1000 for point in seeds[0]]
+                thousands = np.mean([[point[against] for point in curve] for curve in seeds], 0) / 1000
                 values = np.array([[point[f"{pairing}/{score}"] for point in curve] for curve in seeds])
                 panel.plot(
                     thousands, values.mean(0), ".-" if place < 10 else ".--", label=name
@@ -31,7 +32,7 @@ def draw_curves(
             panel.grid(alpha=0.3)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right upper", fontsize=8)
     figure.supxlabel(
-        "thousands of training dialogs (scored on generated goals; mean and range of seeds)", fontsize=10
+        f"thousands of training {against} (scored on generated goals; mean and range of seeds)", fontsize=10
     )
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=90)
