@@ -3,17 +3,18 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from multiwoz_baselines.checkpoints import load_checkpoint
-from multiwoz_baselines.cli.options import DIALOGS, FOLDER, device_option, threads_option, training
-from multiwoz_baselines.cli.train import corpus_option, epochs_option
-from multiwoz_baselines.dsmadpl import actor_critic, sl
+from multiwoz_baselines.cli.options import FOLDER, device_option, threads_option, training
+from multiwoz_baselines.cli.train import budget_options, corpus_option, epochs_option, rl_budget
+from multiwoz_baselines.dsmadpl import sl
 from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
-from multiwoz_baselines.dsmadpl.tables import METHODS, run_record, tables
+from multiwoz_baselines.dsmadpl.tables import LONG_MADPL, METHODS, at_equal_budgets, run_record, tables
 from multiwoz_baselines.policies import shipped_folder
 from multiwoz_baselines.results import Runs, read_runs, write_runs
 from multiwoz_baselines.rl.curves import draw_curves
@@ -29,21 +30,35 @@ _LEARNERS = (Madpl, Dsmadpl)
 
 
 def draw_paper_curves(runs: Runs, path: Path) -> None:
-    curves = {each.method: [record["curve"] for record in runs[each.method]] for each in _LEARNERS}
-    draw_curves(curves, ("success", "strict_success", "system_acts_per_turn"), path)
+    """Each curve starts at its clone's last point."""
+    runs = at_equal_budgets(runs)
+    curves = {
+        each.method: [
+            [cloned["curve"][-1] | {"turns": 0}, *improved["curve"]]
+            for cloned, improved in zip(runs[each.starts_from], runs[each.method], strict=True)
+        ]
+        for each in _LEARNERS
+    }
+    draw_curves(curves, ("success", "strict_success", "inform_f1"), path, against="turns")
 
 
-def _train_all(examples: sl.Examples, seeds: int, epochs: int, dialogs: int, out: Path, device: str) -> Runs:
+def _train_all(
+    examples: sl.Examples, seeds: int, epochs: int, budget: dict[str, Any], out: Path, device: str
+) -> Runs:
+    """Without a `budget` for both, each learner has its own, and `madpl` runs again on that of `dsmadpl`."""
     runs: Runs = {method: [] for method in METHODS}
     for seed in range(seeds):
         click.echo(f"Seed {seed + 1} of {seeds}", err=True)
         for learner in _LEARNERS:
             cloning = sl.Cloning(learner.starts_from, sl.Settings(seed, epochs), examples, device)
             cloned = run(cloning, out / f"{cloning.method}-{seed}")
-            settings = replace(learner.defaults, seed=seed, dialogs=dialogs)
-            improved = run(learner(settings, cloned, device), out / f"{learner.method}-{seed}")
-            for checkpoint in (cloned, improved):
-                runs[checkpoint.record.method].append(run_record(checkpoint))
+            runs[cloning.method].append(run_record(cloned))
+            budgets = {learner.method: budget}
+            if learner is Madpl and not budget:
+                budgets[LONG_MADPL] = {"turns": Dsmadpl.defaults.turns}
+            for name, own in budgets.items():
+                trainer = learner(replace(learner.defaults, seed=seed, **own), cloned, device)
+                runs.setdefault(name, []).append(run_record(run(trainer, out / f"{name}-{seed}")))
     return runs
 
 
@@ -58,7 +73,7 @@ def _report(runs: Runs) -> str:
 @corpus_option
 @click.option("--seeds", default=5, type=click.IntRange(1, 100), help="How many, counting from 0.")
 @epochs_option
-@click.option("--dialogs", default=actor_critic.Settings.dialogs, type=DIALOGS, help="Of each RL run.")
+@budget_options
 @click.option(
     "--out",
     default="runs/reproduce",
@@ -74,12 +89,16 @@ def reproduce_command(
     corpus: str | None,
     seeds: int,
     epochs: int,
-    dialogs: int,
+    turns: int | None,
+    dialogs: int | None,
     out: Path,
     device: str,
     threads: int,
 ) -> None:
     """Train the four methods of the DSMADPL paper, and make its Tables 1 and 2.
+
+    madpl trains for its authors' budget, and dsmadpl for one fitted to its paper. For the curves, madpl
+    also trains for as long as dsmadpl. With --turns or --dialogs, both train for that alone.
 
     For the tables of the HCEDS paper, run `multiwoz-env reproduce hceds`.
     """
@@ -93,6 +112,8 @@ def reproduce_command(
     if pretrained and (unused := sorted(set(given) - {"pretrained", "out", "threads"})):
         raise click.UsageError(f"--pretrained trains nothing, so it does not go with --{unused[0]}")
 
+    budget = rl_budget(turns, dialogs)
+
     prefix = "pretrained-" * pretrained  # so that one seed's figures never replace those of a full run
     names = [f"{prefix}{name}" for name in ("tables.md", "results.json", "curves.png")]
     writes = not pretrained or "out" in given
@@ -103,7 +124,7 @@ def reproduce_command(
     examples = None if pretrained else sl.Examples.of(corpus)
     with training(threads), locked(out) if writes else nullcontext():
         if examples:
-            runs = _train_all(examples, seeds, epochs, dialogs, out, device)
+            runs = _train_all(examples, seeds, epochs, budget, out, device)
         else:
             runs = {name: [run_record(load_checkpoint(shipped_folder(name), Policies))] for name in METHODS}
         click.echo(report := _report(runs))

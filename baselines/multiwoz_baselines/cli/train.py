@@ -33,6 +33,20 @@ epochs_option = click.option(
 )
 
 
+def budget_options(command: Any) -> Any:
+    """`--turns` and `--dialogs`, for `rl_budget`."""
+    turns = f"Of each RL run.  [default: madpl {Madpl.defaults.turns}, dsmadpl {Dsmadpl.defaults.turns}]"
+    click.option("--dialogs", type=DIALOGS, help="Of each RL run, in place of a budget of turns.")(command)
+    return click.option("--turns", type=DIALOGS, help=turns)(command)
+
+
+def rl_budget(turns: int | None = None, dialogs: int | None = None) -> dict[str, Any]:
+    """The setting that was given, if any."""
+    if turns and dialogs:
+        raise click.UsageError("give a budget of --turns or of --dialogs, not both")
+    return {name: value for name, value in (("turns", turns), ("dialogs", dialogs)) if value}
+
+
 def _train(trainer: Trainer, out: Path) -> Checkpoint[Policies]:
     result = run(trainer, out)
     record, totals = result.record, "{dialogs:,} dialogs and {turns:,} turns in {cpu_seconds:.0f} s"
@@ -59,6 +73,7 @@ def _paper_command(method: str, summary: str, learner: type[ActorCritic] | None 
         corpus: str | None, epochs: int, seed: int, out: Path | None, device: str, threads: int, **rl: Any
     ) -> None:
         init, out = rl.pop("init", None), out or Path("runs", f"{method}-{seed}")
+        budget = rl_budget(**rl)
         if init is not None and (corpus is not None or epochs != sl.Settings.epochs):
             raise click.UsageError("--init clones nothing, so it does not go with --corpus or --epochs")
         if (out / MANIFEST).exists() and (theirs := load_checkpoint(out, Policies).record.method) != method:
@@ -70,12 +85,12 @@ def _paper_command(method: str, summary: str, learner: type[ActorCritic] | None 
             else:
                 start = load_checkpoint(shipped_folder(init) if init == cloned else init, Policies)
             if learner:
-                _train(learner(replace(learner.defaults, seed=seed, **rl), start, device), out)
+                _train(learner(replace(learner.defaults, seed=seed, **budget), start, device), out)
 
     if learner:
         init_help = f"Start from this checkpoint, or the shipped '{cloned}', and clone nothing."
         click.option("--init", metavar="FOLDER", help=init_help)(command)
-        click.option("--dialogs", default=learner.defaults.dialogs, type=DIALOGS, help="Of RL.")(command)
+        budget_options(command)
     return command
 
 

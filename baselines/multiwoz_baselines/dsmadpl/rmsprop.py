@@ -5,18 +5,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 from torch.optim.adam import adam
 
-_step = partial(
-    adam, fused=True, beta1=0.0, beta2=0.99, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False
-)
+_step = partial(adam, fused=True, beta1=0.0, beta2=0.99, eps=1e-8, amsgrad=False, maximize=False)
 
 
 class FusedRMSprop(torch.optim.Optimizer):
-    """Torch fuses only Adam's step, and Adam without momentum or bias correction is RMSprop."""
+    """Torch fuses only Adam's step, and Adam without momentum or bias correction is RMSprop.
 
-    def __init__(self, parameters: Any, learning_rate: float = 1e-3) -> None:
-        super().__init__(parameters, {"lr": learning_rate})
+    Each group's gradient is clipped to `max_norm` on its own, and then gets the group's `weight_decay`.
+    """
+
+    def __init__(self, parameters: Any, learning_rate: float = 1e-3, max_norm: float | None = None) -> None:
+        super().__init__(parameters, {"lr": learning_rate, "weight_decay": 0.0})
+        self._max_norm = max_norm
         self._weights = [weight for group in self.param_groups for weight in group["params"]]
         self.state.update({weight: {"square_avg": torch.zeros_like(weight)} for weight in self._weights})
         self._squares = [
@@ -34,4 +37,9 @@ class FusedRMSprop(torch.optim.Optimizer):
             for group, squares, steps in zip(self.param_groups, self._squares, self._steps, strict=True):
                 # The fused step reads memory in order. Without momentum, the gradient is its own average.
                 own = [next(gradients).contiguous() for _ in squares]
-                _step(group["params"], own, own, squares, [], steps, lr=group["lr"])
+                if self._max_norm:
+                    for weight, gradient in zip(group["params"], own, strict=True):
+                        weight.grad = gradient
+                    clip_grad_norm_(group["params"], self._max_norm, foreach=True)
+                options = {name: group[name] for name in ("lr", "weight_decay")}
+                _step(group["params"], own, own, squares, [], steps, **options)

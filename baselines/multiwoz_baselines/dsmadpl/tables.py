@@ -1,6 +1,7 @@
 """Tables 1 and 2 and the paper's claims, from the scores of one or more seeds."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from msgspec import structs
 from tabulate import tabulate
 
 from multiwoz_baselines.checkpoints import Checkpoint
+from multiwoz_baselines.dsmadpl.dsmadpl import FITTED_SCORE, Dsmadpl
 from multiwoz_baselines.results import Runs
 from multiwoz_baselines.rl.networks import Policies
 from multiwoz_baselines.rl.validation import AGENDA, SELF_PLAY, play_pairings
 
 METHODS = ("sl", "sl-dsmadpl", "madpl", "dsmadpl")
+LONG_MADPL = "madpl-long"  # the runs of madpl on the budget of dsmadpl
 GROUPS = {"2": "Two domains", "3": "Three domains", "overall": "Overall"}
 # Each score's heading, and the factor by which it is shown.
 COLUMNS = {
@@ -24,6 +27,9 @@ COLUMNS = {
     "strict_success": ("strict", 100),
     "system_acts_per_turn": ("acts", 1),
 }
+_HEADINGS = [heading for heading, _ in COLUMNS.values()]
+_NEAR = 8  # points
+_USERS = {SELF_PLAY: "own", AGENDA: "agenda"}
 _TITLES = {SELF_PLAY: "Table 1: with the method's own user", AGENDA: "Table 2: with the agenda user"}
 
 # The paper's figures in Tables 1 and 2, for the first five of COLUMNS.
@@ -87,6 +93,15 @@ def _markdown(rows: Sequence[Sequence[str]], headings: Sequence[str]) -> str:
     return tabulate(rows, headings, "github", disable_numparse=True)
 
 
+def _cell(seeds: np.ndarray) -> str:
+    return f"{seeds.mean():.1f}" + (f" ±{seeds.std(ddof=1):.1f}" if len(seeds) > 1 else "")
+
+
+def _is_fitted(runs: Runs) -> bool:
+    settings = runs["dsmadpl"][0]["settings"]
+    return not settings.get("dialogs") and settings.get("turns") == Dsmadpl.defaults.turns
+
+
 def _table(runs: Runs, pairing: str) -> str:
     """The paper's three groups stand one below the other, so that the table fits a terminal."""
     rows = []
@@ -94,12 +109,12 @@ def _table(runs: Runs, pairing: str) -> str:
         for method in METHODS:
             cells = []
             for score in COLUMNS:
-                ours = _ours(runs, method, pairing, group, score)
+                ours = _cell(_ours(runs, method, pairing, group, score))
                 paper = _published(method, pairing, group, score)
-                spread = f" ±{ours.std(ddof=1):.1f}" if len(ours) > 1 else ""
-                cells.append(f"{ours.mean():.1f}{spread}" + ("" if paper is None else f" ({paper:.1f})"))
+                fitted = (method, pairing, score) == ("dsmadpl", SELF_PLAY, "success") and _is_fitted(runs)
+                cells.append(ours + ("" if paper is None else f" ({paper:.1f})") + " †" * fitted)
             rows.append([title if method == METHODS[0] else "", method, *cells])
-    return _markdown(rows, ["goals", "method", *(heading for heading, _ in COLUMNS.values())])
+    return _markdown(rows, ["goals", "method", *_HEADINGS])
 
 
 def mean_interval(differences: np.ndarray) -> tuple[float, float]:
@@ -110,25 +125,69 @@ def mean_interval(differences: np.ndarray) -> tuple[float, float]:
     return differences.mean() - margin, differences.mean() + margin
 
 
+def _verdict(runs: Runs, better: str, worse: str, place: list[str], published: float) -> list[str]:
+    differences = _ours(runs, better, *place) - _ours(runs, worse, *place)
+    low, high = mean_interval(differences)
+    direction = "holds" if (low > 0) == (published > 0) else "reversed"
+    interval = f"{differences.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+    return [interval, direction if low > 0 or high < 0 else "not shown"]
+
+
 def _claims(runs: Runs) -> str:
+    protocols = {"here (95% interval)": runs}
+    if LONG_MADPL in runs:
+        protocols = {"as published (95% interval)": runs, "at equal budgets": at_equal_budgets(runs)}
     rows = []
     for better, worse, *place in _COMPARISONS:
         pairing, group, score = place
-        differences = _ours(runs, better, *place) - _ours(runs, worse, *place)
-        low, high = mean_interval(differences)
         first, second = (_published(method, *place) or 0 for method in (better, worse))
-        direction = "holds" if (low > 0) == (first > second) else "reversed"
-        rows.append(
-            [
-                f"{better} - {worse}",
-                "own" if pairing == SELF_PLAY else "agenda",
-                COLUMNS[score][0] + (", three domains" if group == "3" else ""),
-                f"{first - second:+.1f}",
-                f"{differences.mean():+.1f} ({low:+.1f} to {high:+.1f})",
-                direction if low > 0 or high < 0 else "not shown",
-            ]
-        )
-    return _markdown(rows, ["difference", "user", "score", "paper", "here (95% interval)", "claim"])
+        row = [
+            f"{better} - {worse}",
+            _USERS[pairing],
+            COLUMNS[score][0] + (", three domains" if group == "3" else ""),
+            f"{first - second:+.1f}",
+        ]
+        for each in protocols.values():
+            row += _verdict(each, better, worse, place, first - second)
+        rows.append(row)
+    headings = [heading for name in protocols for heading in (name, "claim")]
+    return _markdown(rows, ["difference", "user", "score", "paper", *headings])
+
+
+def at_equal_budgets(runs: Runs) -> Runs:
+    """With the long runs of `madpl`, if there are any, in place of those in Tables 1 and 2."""
+    return runs | {"madpl": runs.get(LONG_MADPL, runs["madpl"])}
+
+
+def fitted_turns(runs: Runs) -> int:
+    """The budget of `dsmadpl`, which its paper does not give: the point of its mean curve at which `success`
+    with its own user, on generated goals, is nearest to the paper's."""
+    curves = [run["curve"] for run in runs["dsmadpl"]]
+    success = 100 * np.mean([[point[FITTED_SCORE] for point in curve] for curve in curves], 0)
+    nearest = np.abs(success - (_published("dsmadpl", SELF_PLAY, "overall", "success") or 0)).argmin()
+    return curves[0][nearest]["turns"]
+
+
+def _agreement(runs: Runs) -> str:
+    misses = []
+    places = list(product(METHODS, _TITLES, ["overall"], ("success", "inform_f1")))
+    for place in places:
+        method, pairing, _, score = place
+        gap = _ours(runs, *place).mean() - (_published(*place) or 0)
+        if abs(gap) > _NEAR:
+            misses.append(f"`{method}`'s {COLUMNS[score][0]} with the {_USERS[pairing]} user ({gap:+.1f})")
+    near = f"Of the {len(places)} overall success and F1 cells, {len(places) - len(misses)} lie within"
+    return "\n- ".join([f"{near} {_NEAR} points of the paper." + " The others:" * bool(misses), *misses])
+
+
+def _equal_table(runs: Runs) -> str:
+    rows = [
+        [user if method == "madpl" else "", method]
+        + [_cell(_ours(at_equal_budgets(runs), method, pairing, "overall", score)) for score in COLUMNS]
+        for pairing, user in _USERS.items()
+        for method in ("madpl", "dsmadpl")
+    ]
+    return _markdown(rows, ["user", "method", *_HEADINGS])
 
 
 def tables(runs: Runs) -> str:
@@ -138,6 +197,11 @@ def tables(runs: Runs) -> str:
     parts = [f"A cell is {ours} on the benchmark suite, with the paper's figure in brackets."]
     for pairing, title in _TITLES.items():
         parts += [f"### {title}", _table(runs, pairing)]
+    if _is_fitted(runs):
+        parts += ["† The budget of `dsmadpl` was fitted to this score, on generated goals.", _agreement(runs)]
+    if LONG_MADPL in runs:
+        turns = runs[LONG_MADPL][0]["progress"]["turns"]
+        parts += ["### At equal budgets", f"Overall, after {turns:,} turns each.", _equal_table(runs)]
     if seeds > 1:
         parts += ["### The paper's claims", _claims(runs)]
     return "\n\n".join(parts) + "\n"
