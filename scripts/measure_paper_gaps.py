@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from multiwoz_baselines.checkpoints import load_checkpoint
+from multiwoz_baselines.dsmadpl.actor_critic import MAX_TURNS
 from multiwoz_baselines.dsmadpl.madpl import Madpl
 from multiwoz_baselines.dsmadpl.tables import LONG_MADPL, METHODS
 from multiwoz_baselines.rl.networks import Policies
@@ -31,10 +32,20 @@ class MeanAdvantage(Madpl):
         return super().advantages(errors.mean(0, keepdim=True))
 
 
+def played(user: Path | str, system: Path, scratch: Path) -> list[dict]:
+    evaluate(user, system, save=scratch / "dialogs.jsonl")
+    return [dialog for _, dialog in read_records(scratch / "dialogs.jsonl")]
+
+
+def timeouts(folder: Path, scratch: Path) -> list[float]:
+    """With its own user: the share of dialogs that reach the limit, and the mean turns of the rest."""
+    turns = np.array([dialog["verdict"]["turns"] for dialog in played(folder, folder, scratch)])
+    return [np.mean(turns == MAX_TURNS), turns[turns < MAX_TURNS].mean()]
+
+
 def success_by_first_choice(system: Path, scratch: Path) -> list[float]:
     """With the agenda user: the share of goals with a `fail_info`, and `success` on them and on the rest."""
-    evaluate(system=system, save=scratch / "dialogs.jsonl")
-    dialogs = [dialog for _, dialog in read_records(scratch / "dialogs.jsonl")]
+    dialogs = played("agenda", system, scratch)
     fails = np.array([any("fail_info" in part for part in dialog["goal"].values()) for dialog in dialogs])
     success = np.array([dialog["verdict"]["success"] for dialog in dialogs])
     return [fails.mean(), success[fails].mean(), success[~fails].mean()]
@@ -49,10 +60,11 @@ def with_mean_advantage(clone: Path, scratch: Path) -> list[list[float]]:
 
 def main(runs: Path, scratch: Path) -> None:
     torch.set_num_threads(1)
-    print("Share of goals whose first choice has no row, success on them, and success on the others")
-    for method in (*METHODS, LONG_MADPL):
-        seeds = [success_by_first_choice(folder, scratch) for folder in runs.glob(f"{method}-[0-9]*")]
-        print(method, np.mean(seeds, 0).round(3))
+    for measure in (success_by_first_choice, timeouts):
+        print(measure.__doc__)
+        for method in (*METHODS, LONG_MADPL):
+            seeds = [measure(folder, scratch) for folder in runs.glob(f"{method}-[0-9]*")]
+            print(method, np.mean(seeds, 0).round(3))
     print(f"madpl with the batch's mean advantage, with its own user and the agenda user: {SCORES}")
     seeds = [with_mean_advantage(folder, scratch) for folder in runs.glob("sl-[0-9]*")]
     print(np.mean(seeds, 0).round(3), "±", np.std(seeds, 0, ddof=1).round(3), sep="\n")

@@ -3,9 +3,7 @@
 import copy
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -59,16 +57,6 @@ class Transitions(NamedTuple):
     def targets(self, critic: nn.Module) -> Tensor:
         values = critic(self.next_user_observations, self.next_system_observations)
         return self.rewards + self.discounts * values
-
-
-def _dialog_by_dialog(rollout: Rollout) -> Iterator[int]:
-    """The rows of each dialog's first `MAX_TURNS` turns."""
-    following = rollout.following.tolist()
-    for row in range(int((rollout.turn == 0).sum())):
-        for _ in range(MAX_TURNS):
-            yield row
-            if (row := following[row]) == len(following):
-                break
 
 
 class ActorCritic(Trainer):
@@ -127,12 +115,18 @@ class ActorCritic(Trainer):
         self._arena = self.make_arena(settings.dialogs_per_iteration)
 
     def _transitions(self, rollout: Rollout, limit: int | None = None) -> Transitions:
-        rows = torch.tensor(list(islice(_dialog_by_dialog(rollout), limit)), device=self._device)
-        following, moves = rollout.following[rows], [rollout.moves[role] for role in ROLES]
+        """Dialog by dialog, up to `limit` turns in all."""
+        order = torch.from_numpy(np.argsort(rollout.dialog, kind="stable")).to(self._device)
+        rows = order[rollout.turn[order] < MAX_TURNS][:limit]
+        following, user, system = rollout.following[rows], rollout.moves[USER], rollout.moves[SYSTEM]
+        next_rows = following.clamp(max=len(rollout) - 1)  # any row will do where the discount is 0
         return Transitions(
-            *(each.observations[rows] for each in moves),
-            *(each.actions[rows] for each in moves),
-            *(each.observations[following.clamp(max=len(rollout) - 1)] for each in moves),
+            user.observations[rows],
+            system.observations[rows],
+            user.actions[rows],
+            system.actions[rows],
+            user.observations[next_rows],
+            system.observations[next_rows],
             self.rewards(rollout.rewards)[rows],
             self.settings.discount * (following < len(rollout))[:, None],
             rollout.turn[rows],
