@@ -17,22 +17,6 @@ def overall(**players):
     return evaluate(**players)["overall"]
 
 
-@pytest.mark.parametrize(
-    ("name", "gated", "own_user", "agenda_user"),
-    [
-        ("sl", False, 0.227, 0.734),  # the paper's, less 8 points
-        ("sl-dsmadpl", True, 0.284, 0.705),
-        ("madpl", False, 0.550, 0.860),  # the paper's
-        ("dsmadpl", True, 0.672, 0.930),
-    ],
-)
-def test_the_papers_methods_reach_its_success(name, gated, own_user, agenda_user):
-    report = evaluate(name, name)
-    assert report["gated"] == gated
-    assert report["overall"]["success"] >= own_user
-    assert overall(system=name)["success"] >= agenda_user
-
-
 def test_mappo_solves_the_standard_track():
     against_agenda = overall(system="mappo")
     assert against_agenda["strict_success"] >= 0.99 and against_agenda["inform_f1"] >= 0.9

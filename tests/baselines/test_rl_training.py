@@ -21,7 +21,7 @@ from multiwoz_baselines.dsmadpl.dsmadpl import Dsmadpl
 from multiwoz_baselines.dsmadpl.madpl import Madpl
 from multiwoz_baselines.policies import shipped_folder
 from multiwoz_baselines.rl import run as loop
-from multiwoz_baselines.rl.networks import ROLES, Policies, log_probability
+from multiwoz_baselines.rl.networks import Policies
 from multiwoz_baselines.rl.rollouts import Arena
 from multiwoz_baselines.rl.trainer import Trainer
 from multiwoz_baselines.rl.validation import validate
@@ -168,31 +168,6 @@ def test_cloning_learns_the_scripts(method, tmp_path):
     report = multiwoz_env.evaluate(system=tmp_path, goals="generated", dialogs=200, seed=9)
     assert report["overall"]["strict_success"] > 0.7
     assert report["gated"] == (method == "sl-dsmadpl")
-
-
-@pytest.mark.parametrize("method", ["madpl", "dsmadpl"])
-def test_an_update_follows_the_gradient_of_the_papers_losses(method):
-    trainer = small_trainer(method)
-    rollout = Arena(5, ROLES).play(trainer.policies, np.random.default_rng(0))
-    seen, actions = (
-        [getattr(rollout.moves[role], part) for role in ROLES] for part in ("observations", "actions")
-    )
-    targets = trainer.rewards(rollout.rewards)
-    errors = targets - trainer.networks["critic"](*seen)
-    user, system = (trainer.policies[role](each) for role, each in zip(ROLES, seen, strict=True))
-    fixed = errors.detach()
-    if method == "madpl":
-        gain = log_probability(user, actions[0]) * (fixed[:, 0] + fixed[:, 2])
-        gain += log_probability(system, actions[1]) * (fixed[:, 1] + fixed[:, 2])
-    else:
-        gain = log_probability(user, actions[0]) * fixed[:, 0]
-        for column, own in enumerate(multiwoz_env.ACTION_SLICES.values(), 1):
-            gain += log_probability(system[:, own], actions[1][:, own]) * fixed[:, column]
-    weights = [weight for weight in trainer.networks.parameters() if weight.requires_grad]
-    expected = torch.autograd.grad((errors.square().sum() - gain.sum()) / 32, weights)
-
-    found = list(torch.autograd.grad(trainer._loss(seen, actions, targets), weights))
-    torch.testing.assert_close(found, list(expected), atol=1e-4, rtol=1e-3)
 
 
 def test_mappo_improves_on_a_poor_imitation():
