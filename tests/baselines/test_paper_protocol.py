@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -193,3 +194,23 @@ def test_only_the_fitted_budget_is_marked():
     assert tables(runs).count(") †") == 3
     runs["dsmadpl"][0]["settings"]["turns"] += 1
     assert "†" not in tables(runs)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_shipped_model_scores_as_its_stored_seed(method):
+    seed = load_checkpoint(shipped_folder(method), Policies).record.settings["seed"]
+    stored = read_runs()["runs"][method][seed]["scores"]
+    for pairing, user in (("self_play", method), ("agenda", "agenda")):
+        report = multiwoz_env.evaluate(user, method)
+        assert report["gated"] == method.endswith("dsmadpl")
+        for score in ("success", "strict_success", "inform_f1"):  # it is rounded to half precision
+            assert report["overall"][score] == pytest.approx(stored[pairing]["overall"][score], abs=0.01)
+
+
+def test_the_stored_results_are_near_the_paper_and_name_each_miss():
+    runs = read_runs()["runs"]
+    near = int(re.search(r"16 overall success and F1 cells, (\d+) lie", tables(runs))[1])
+    assert near >= 14 and tables(runs).count("\n- `") == 16 - near
+    for run in runs["sl"]:
+        run["scores"]["agenda"]["overall"]["success"] = 0.714
+    assert "`sl`'s success with the agenda user (-10.0)" in tables(runs)
