@@ -1,11 +1,9 @@
-"""Score finished runs, store and print their results, draw their curves, and ship the median seeds.
+"""Score finished runs of `mappo`, store and print the results, draw the curves, and ship the median seeds.
 
-multiwoz-env reproduce --out runs/all
-multiwoz-env train mappo --track TRACK --seed SEED --out runs/all/ANY_NAME    (for each; see docs/teams.md)
-python scripts/ship_policies.py runs/all
+multiwoz-env train mappo --track TRACK --seed SEED --out runs/ANY_NAME    (for each; see docs/teams.md)
+python scripts/ship_policies.py runs
 
-Each of three groups is replaced if the folder has runs of it: the DSMADPL paper's methods, `mappo` on `trip`,
-and `mappo` on the other tracks.
+The results for `trip` and those for the other tracks are each replaced if the folder has runs of them.
 """
 
 from collections import defaultdict
@@ -18,14 +16,12 @@ import torch
 from msgspec import structs
 
 from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, load_checkpoint
-from multiwoz_baselines.cli.reproduce import draw_paper_curves
 from multiwoz_baselines.comparison import comparison_tables, variant_name
-from multiwoz_baselines.dsmadpl.tables import METHODS, run_record
 from multiwoz_baselines.policies import SHIPPED
-from multiwoz_baselines.results import Scores, System, write_comparison, write_runs
+from multiwoz_baselines.results import Scores, System, write_comparison
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.networks import SYSTEM, Policies
-from multiwoz_baselines.rl.validation import PAIRINGS, POPULATION, validate
+from multiwoz_baselines.rl.validation import POPULATION, validate
 from multiwoz_env import RULES_VERSION, TRACKS, InputError, evaluate
 from multiwoz_env.partners.manners import USERS
 from multiwoz_env.partners.rule_team import RuleTeam
@@ -44,22 +40,10 @@ def ship(seeds: Seeds, scores: list[float], folder: Path) -> None:
     click.echo(f"{folder.name}: seed {median.record.settings['seed']} of {len(seeds)}", err=True)
 
 
-def selection_scores(seeds: Seeds, track: str, pairings: tuple[str, ...], score: str) -> list[float]:
+def selection_scores(seeds: Seeds, track: str) -> list[float]:
     """On generated goals, so that no choice rests on a suite or on `heldout`."""
-    reports = [validate(seed.model, track, SELECTION_DIALOGS, pairings) for seed in seeds]
-    return [sum(report[f"{pairing}/{score}"] for pairing in pairings) for report in reports]
-
-
-def ship_paper(runs: Path, data: Path, images: Path) -> None:
-    seeds = {
-        method: [load_checkpoint(folder, Policies) for folder in sorted(runs.glob(f"{method}-[0-9]*"))]
-        for method in METHODS
-    }
-    for method, own in seeds.items():
-        ship(own, selection_scores(own, "standard", PAIRINGS, "success"), data / "policies" / method)
-    paper = {method: list(map(run_record, own)) for method, own in seeds.items()}
-    write_runs(data / "results" / "dsmadpl.json", paper)
-    draw_paper_curves(paper, images / "dsmadpl-curves.png")
+    reports = [validate(seed.model, track, SELECTION_DIALOGS, (POPULATION,)) for seed in seeds]
+    return [report[f"{POPULATION}/strict_success"] for report in reports]
 
 
 def mappo_runs(runs: Path) -> dict[Key, Seeds]:
@@ -114,7 +98,7 @@ def ship_mappo(groups: dict[Key, Seeds], name: str, data: Path, images: Path) ->
         systems += [learned(key, seeds) for key, seeds in own.items()]
         # On trip the best private team that hears is shipped, and elsewhere the default.
         scores = {
-            key: selection_scores(seeds, track, (POPULATION,), "strict_success")
+            key: selection_scores(seeds, track)
             for key, seeds in own.items()
             for model, user in [(seeds[0].model, seeds[0].record.settings["user"])]
             if (
@@ -146,11 +130,8 @@ def main(runs: Path, out: Path | None) -> None:
         groups = mappo_runs(runs)
     except InputError as error:
         raise click.ClickException(str(error)) from None
-    missing = [method for method in METHODS if not any(runs.glob(f"{method}-[0-9]*"))]
-    if missing and (len(missing) < len(METHODS) or not groups):
-        raise click.ClickException(f"{runs} holds no runs of {', '.join(missing + ['mappo'] * (not groups))}")
-    if not missing:
-        ship_paper(runs, data, images)
+    if not groups:
+        raise click.ClickException(f"{runs} holds no runs of mappo")
     for name, on_trip in (("mappo", False), ("teams", True)):
         if own := {key: seeds for key, seeds in groups.items() if (key[0] == "trip") == on_trip}:
             ship_mappo(own, name, data, images)
