@@ -6,6 +6,7 @@ so that both keep to a language that strangers understand.
 To try your own algorithm, copy this file and give its trainer to `rl.run.run`.
 """
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,8 +40,16 @@ _SYSTEM_ALONE = {"self_play_dialogs": 0, "rule_system_dialogs": 0, "user_dialogs
 _PRIVATE = _SYSTEM_ALONE | {"hidden": 96}
 # Four acts a turn and no gate leave little room for acts that are said by chance, hence the small prior.
 TRIP = _SYSTEM_ALONE | {"dialogs": 700_000, "private": True, "prior": 0.002, "label_smoothing": 0.03}
+# Nothing on `standard` prices a pushy question or a repeat, and other people's users stumble over those.
+STANDARD = {"anchor_weight": 0.03, "imitation_iterations": 150, "dialogs": 400_000}
 # Chance alone hardly ever finishes a domain, so a cold start needs a denser reward, and bolder steps.
-_COLD = {"imitation_iterations": 0, "unanswered_weight": 1.0, "prior": 0.01, "learning_rate": 3e-3}
+_COLD = {
+    "imitation_iterations": 0,
+    "unanswered_weight": 1.0,
+    "prior": 0.01,
+    "learning_rate": 3e-3,
+    "anchor_weight": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,7 @@ class Settings:
     # small prior: acts that help are said, and the rest are only tried now and then.
     prior: float = 0.01
     prior_weight: float = 0.003  # falls to 0
+    anchor_weight: float = 0.0  # of a pull towards the system as imitation left it, in place of that prior
     # Confirming a value pays too late and too rarely to be found by chance, so training starts by imitation.
     imitation_iterations: int = 50
     imitation_learning_rate: float = 3e-3
@@ -84,7 +94,7 @@ class Settings:
     @classmethod
     def of(cls, track: str = "standard", cold: bool = False, **given: Any) -> "Settings":
         """With the defaults of the track, of the start and of the kind of actor."""
-        given = (TRIP if track == "trip" else {}) | (_COLD if cold else {}) | given
+        given = {"trip": TRIP, "standard": STANDARD}.get(track, {}) | (_COLD if cold else {}) | given
         given = (_PRIVATE if given.get("private") else {}) | (_COLD if cold else {}) | given
         return cls(track=track, **given)
 
@@ -165,7 +175,10 @@ class Mappo(Trainer):
         for network in self.policies.values():
             nn.init.constant_(list(network.parameters())[-1], _logit(settings.prior))
         self.networks = nn.ModuleDict({"policies": self.policies, "critic": self._critic}).to(device)
-        self.optimizer = torch.optim.Adam(self.networks.parameters(), settings.learning_rate, fused=True)
+        self._parameters = list(self.networks.parameters())
+        self.optimizer = torch.optim.Adam(self._parameters, settings.learning_rate, fused=True)
+        if settings.anchor_weight:
+            self.networks["anchor"] = copy.deepcopy(self.policies[SYSTEM]).requires_grad_(False)
         self._owners = torch.tensor(OWNS.T, dtype=torch.float32, device=device)
 
     def _precision(self) -> torch.autocast:
@@ -204,16 +217,23 @@ class Mappo(Trainer):
         ratios = (self._by_actor(role, logits, batch.actions) - batch.log_probabilities).exp()
         clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
         gain = torch.minimum(ratios * advantages, clipped * advantages).sum(1)
+        weight, prior = settings.prior_weight * (1 - elapsed), torch.tensor(_logit(settings.prior))
+        if role == SYSTEM and settings.anchor_weight:
+            with self._precision():
+                weight, prior = (
+                    settings.anchor_weight,
+                    in_blocks(self.networks["anchor"], batch.observations, sizes),
+                )
         # This has the gradient of the KL divergence from the prior, and needs no logarithm.
-        divergence = (logits.sigmoid() * (logits.detach() - _logit(settings.prior))).sum(1)
+        divergence = (logits.sigmoid() * (logits.detach() - prior)).sum(1)
         critic_error = (values - batch.returns).square().mean(1)
-        return (settings.prior_weight * (1 - elapsed) * divergence - gain + critic_error).mean()
+        return (weight * divergence - gain + critic_error).mean()
 
     def _step(self, losses: list[Tensor], learning_rate: float) -> None:
         self.optimizer.zero_grad()
         torch.autograd.backward(losses)
-        ranks.average_gradients(self.networks.parameters())
-        nn.utils.clip_grad_norm_(self.networks.parameters(), self.settings.max_gradient_norm)
+        ranks.average_gradients(self._parameters)
+        nn.utils.clip_grad_norm_(self._parameters, self.settings.max_gradient_norm)
         self.optimizer.param_groups[0]["lr"] = learning_rate
         self.optimizer.step()
 
@@ -247,7 +267,10 @@ class Mappo(Trainer):
             taught = RuleTeam(self.settings.deaf)(dict.fromkeys(SYSTEM_AGENTS, seen.cpu().numpy()))
             actions = torch.from_numpy(np.hstack(list(taught.values()))).to(self._device)
             return {SYSTEM: Examples(seen, actions)}, rollout.dialog
-        pairs = demonstrations(arena.dialogs, int(rng.integers(1 << 63)), **arena.options)
+        options = arena.options
+        if self.settings.anchor_weight and options.get("user") == POPULATION:
+            options = options | {"user": {POPULATION: 3, "random": 1}}  # to see the teacher in odd states too
+        pairs = demonstrations(arena.dialogs, int(rng.integers(1 << 63)), **options)
         arrays = {
             role: [getattr(pairs, f"{role}_{part}") for part in Examples._fields] for role in arena.roles
         }
@@ -299,4 +322,6 @@ class Mappo(Trainer):
     def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
         if iteration < self.settings.imitation_iterations:
             return self._imitate(rng)
+        if iteration == self.settings.imitation_iterations and self.settings.anchor_weight:
+            self.networks["anchor"].load_state_dict(self.policies[SYSTEM].state_dict())
         return self._reinforce(iteration / self.iterations, rng)

@@ -105,7 +105,8 @@ dsmadpl_command = _paper_command("dsmadpl", "Clone sl-dsmadpl, then run actor-cr
 @click.option(
     "--dialogs",
     type=DIALOGS,
-    help=f"Over all ranks.  [default: {mappo.Settings.dialogs}, on trip {mappo.TRIP['dialogs']}]",
+    help=f"Over all ranks.  [default: {mappo.Settings.dialogs}; on standard {mappo.STANDARD['dialogs']}, "
+    f"on trip {mappo.TRIP['dialogs']}]",
 )
 @click.option(
     "--user", default=mappo.Settings.user, help="A compiled user but heldout, or a mix: terse=3,chatty=1."
