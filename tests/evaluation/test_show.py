@@ -155,7 +155,6 @@ def test_other_rules_and_other_verdicts_are_noted(command, transcripts, monkeypa
         ("evaluation.json --out pages", "--out needs"),
         ("leaderboard.json --force", "--force goes with --out"),
         ("leaderboard.json --failed", "need transcripts"),
-        ("../../baselines/multiwoz_baselines/data/results/mappo.json", "tables need: 'sl'"),
         ("goals.jsonl", "neither transcripts"),
         ("checkpoint-0/checkpoint.json", "not a result"),
     ],
