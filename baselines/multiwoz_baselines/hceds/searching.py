@@ -60,7 +60,7 @@ class SearchClerk(Clerk):
         if self.position is None:
             return
         if self.requests:
-            yield self._ask({}, self.requests, self.position)[0]
+            yield [act for act in self._ask({}, self.requests, self.position)[0] if act[2] in self.requests]
             self.requests = []
         if not BOOKING_SLOTS[self.domain]:
             yield from [phrase("no_booking")] if "book" in cues else []
@@ -80,7 +80,7 @@ class SearchClerk(Clerk):
     def _present(self, told: Mapping[str, str], position: int | None) -> list[Act]:
         requests, self.requests = [*_DESCRIPTION[self.domain], *self.requests], []
         said, self.position = self._ask(told, requests, position)
-        return [act for act in said if act[1] in ("inform", "recommend")]
+        return [act for act in said if act[0] == self.domain and act[1] in ("inform", "recommend")]
 
     def _book(self) -> list[Act]:
         said, _ = self._ask(self.details, ["ref"], self.position)
@@ -89,7 +89,7 @@ class SearchClerk(Clerk):
             return [act for act in said if act[1] == "request"]
         self.booking, self.wants_booking = references[0][3], False
         key = "id" if self.domain == "train" else "name"
-        return [*said, (*references[0][:2], key, self.row[key])]
+        return [*(act for act in said if act[2] != key), (*references[0][:2], key, self.row[key])]
 
 
 @dataclass
@@ -220,7 +220,7 @@ class TrainClerk(SearchClerk):
         """What holds for all of the day's trains, and the question that picks one."""
         requests, self.requests = [slot for slot in self.requests if slot in ("ticket", "time")], []
         said, _ = self._ask(journey, requests, day[0])
-        yield [act for act in said if act[1] == "inform" and act[2] not in _JOURNEY]
+        yield [act for act in said if act[1] == "inform" and act[2] not in (*_JOURNEY, "id")]
         yield phrase("timetable", first=self.table[day[0]]["leave"], last=self.table[day[-1]]["leave"])
         yield self._acts("request", {"leave": "?"})
 
