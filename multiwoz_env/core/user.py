@@ -211,7 +211,7 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
     """Returns the fields that were informed for the first time. `told` is scratch space for their values."""
     user = d.user
     clear(user.heard_acts, SYSTEM_WORDS)
-    right = wrong = given = several = informed = asked = no_offer = no_book = invited = domains = 0
+    right = wrong = unwanted = given = several = informed = asked = no_offer = no_book = invited = domains = 0
     for index in range(heard.count):
         spoken_domain, intent, slot, rank, value = act_at(heard, index)
         add_action(user.heard_acts, wide(SYSTEM_ACTION[spoken_domain, intent, slot, rank]))
@@ -233,6 +233,8 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
         if has(user.said, field) and value != UNKNOWN:
             if contradicts(d, field, value):
                 wrong |= bit(field)
+                # An outside user may skip a first choice, so the final one is never wrong for a booking.
+                unwanted |= wide(value != d.goal.final[field]) << field
             else:
                 right |= bit(field)
         if tells(intent, field):
@@ -259,7 +261,7 @@ def hear(d: Dialog, rules: Rules, heard: Utterance, told: np.ndarray) -> int:
     while domains:
         domain, domains = pop(domains)
         _settle(d, domain, given, no_offer, no_book)
-        if wrong & DETAIL_FIELDS[domain] and not rules.corpus:  # the reference of some other booking
+        if wrong & unwanted & DETAIL_FIELDS[domain] and not rules.corpus:  # some other booking's reference
             user.answered &= ~(given & ANY_REF_FIELD & DOMAIN_FIELDS[domain])
     closed = open_before[0] & ~user.requests | open_before[1] & ~user.bookings
     user.idle_turns = 0 if user.progressed or closed else user.idle_turns + 1

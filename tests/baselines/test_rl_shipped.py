@@ -9,7 +9,7 @@ from shared_data import ROOT
 from multiwoz_baselines.dsmadpl.tables import METHODS, mean_interval, tables
 from multiwoz_baselines.policies import load_shipped
 from multiwoz_baselines.results import read_runs
-from multiwoz_env import evaluate
+from multiwoz_env import InputError, evaluate
 from multiwoz_env.cli import main
 
 
@@ -25,17 +25,21 @@ def test_mappo_solves_the_standard_track():
 
 def test_the_hard_track_leaves_room_at_both_ends():
     flood, rule, mappo = (
-        overall(system=name, track="hard")["strict_success"] for name in ("say-everything", "rule", "mappo")
+        overall(user="population", system=name, track="hard")["strict_success"]
+        for name in ("say-everything", "rule", "mappo")
     )
     assert flood < 0.1 and rule < mappo < 0.95
 
 
 def test_a_shipped_user_is_an_env_partner():
-    env, system = gymnasium.make("MultiWOZ/System-v0", user="mappo"), load_shipped("mappo", "system")
+    system = load_shipped("mappo", "system")
+    env = gymnasium.make("MultiWOZ/System-v0", user="mappo", context=system.context)
     (observation, info), ended = env.reset(seed=0), False
     while not ended:
         observation, _, ended, _, info = env.step(system(observation))
     assert info["strict_success"]
+    with pytest.raises(InputError, match="make the env with context=True"):
+        system(gymnasium.make("MultiWOZ/System-v0").reset(seed=0)[0])
 
 
 def test_pretrained_tables_need_no_corpus_and_write_nothing(tmp_path, monkeypatch):

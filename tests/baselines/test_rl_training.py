@@ -66,7 +66,7 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, stop, tmp_path)
     whole = loop.run(small_trainer(method), tmp_path / "whole")
 
     trainer = small_trainer(method)
-    iterate = trainer.iterate
+    iterate, handler = trainer.iterate, signal.getsignal(signal.SIGINT)
 
     def interrupted(iteration, rng):
         if iteration + 1 == stop:
@@ -76,7 +76,7 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(method, stop, tmp_path)
     trainer.iterate = interrupted
     with pytest.raises(loop.Stopped, match=f"iteration {stop} of 3"):
         loop.run(trainer, tmp_path / "parts")
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     assert load_checkpoint(tmp_path / "parts", Policies).model.digest() != whole.model.digest()
 
     resumed = loop.run(small_trainer(method), tmp_path / "parts")

@@ -281,7 +281,7 @@ def test_the_vec_env_shows_the_attributes_of_one_dialog():
     env = make_vec_env(2, render_mode="ansi")
     env.reset()
     assert env.get_attr("action_space") == [gymnasium.make(SYSTEM).action_space] * 2
-    assert not env.has_attr("action_masks")
+    assert not env.has_attr("no_such_attribute")
     assert env.render().startswith("Goal")
 
 

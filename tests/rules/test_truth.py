@@ -262,3 +262,10 @@ def test_a_reply_to_goodbye_cannot_be_split_to_be_heard():
     ]
     (scores,) = multiwoz_env.score_transcripts([{"goal": PHONE, "turns": turns}])
     assert (scores["success"], scores["failure"]) == (True, "request unanswered: hotel phone")
+
+
+def test_a_user_may_skip_its_first_choice_of_details():
+    goal = {"hotel": ROOM["hotel"] | {"fail_book": {"stay": "5"}}}
+    assert scored(goal, DETAILS, [DETAILS[0], "booking-book-stay=3", "booking-book-ref=AB12"])[
+        "strict_success"
+    ]

@@ -33,7 +33,7 @@ class FreeSpeaker:
     """`style` picks one wording of each thing."""
 
     def __init__(self, env, style=0):
-        self.env, self.style, self.told = env, style, {}
+        self.env, self.style, self.told, self.named = env, style, {}, None
 
     def say(self, key, *values, **named):
         return WORDS[key][self.style % len(WORDS[key])].format(*values, **named)
@@ -52,7 +52,9 @@ class FreeSpeaker:
         if not rows:
             return self.say("nooffer")
         row, asked = rows[0], [act[2] for act in acts if act[1] == "request" and act[2] != "ref"]
-        lines = [self.say("offer", row["name"])] if "name" in row and not asked and not details else []
+        name = ("offer", row["name"]) if "name" in row else ("id", row["id"]) if "id" in row else None
+        lines = [self.say(*name)] if name and name != self.named and domain != "police" else []
+        self.named = name
         lines += [self.say(slot if slot in WORDS else f"{slot}={row[slot]}", row[slot]) for slot in asked]
         if details and set(details) == DETAILS[domain]:
             receipt = self.env.book(domain, **row | details)
@@ -60,7 +62,7 @@ class FreeSpeaker:
         return "\n".join(lines) or self.say("details")
 
     def play(self, **reset):
-        self.told, done, total = {}, False, 0
+        self.told, self.named, done, total = {}, None, False, 0
         self.env.reset(**reset)
         while not done:
             _, reward, done, _, info = self.env.step(self.respond())

@@ -66,15 +66,17 @@ def test_a_system_that_is_right_succeeds_in_its_own_words(style):
 def test_another_venues_phone_number_is_no_answer():
     env = multiwoz_env.text_env()
     assert repeat(env, PHONE, "The phone number is 01223311053.")["strict_success"]
-    assert repeat(env, PHONE, "The phone number is 01223365599.")["failure"] == "wrong answer"
+    assert (
+        repeat(env, PHONE, "The phone number is 01223365599.")["failure"] == "wrong answer: restaurant phone"
+    )
 
 
 def test_an_invented_booking_is_no_booking():
     env = multiwoz_env.text_env()
     scores = repeat(env, TABLE, "I have booked you in at cote under the reference A2BCDEFG.")
     assert ["booking", "book", "ref", "A2BCDEFG"] in env.transcript()["turns"][1]["acts"]
-    assert (scores["success"], scores["failure"]) == (False, "booking missing")
-    assert repeat(env, TAXI, "The taxi can be reached on 07700000001.")["failure"] == "booking missing"
+    assert (scores["success"], scores["failure"]) == (False, "booking missing: restaurant")
+    assert repeat(env, TAXI, "The taxi can be reached on 07700000001.")["failure"] == "booking missing: taxi"
     assert multiwoz_env.score_transcripts([env.transcript()]) == [env.score()]
 
 

@@ -121,7 +121,7 @@ class Policies(nn.ModuleDict, Model):
             raise InputError("this checkpoint holds a system alone, and no user")
         if isinstance(network := self[role], Team):
             return (RecurrentTeam if network.memory else ReactiveTeam)(network, self.gated, rules_version)
-        return GreedyPolicy(network, self.gated, self.context, rules_version)
+        return GreedyPolicy(network, role, self.gated, self.context, rules_version)
 
 
 class GreedyPolicy:
@@ -131,12 +131,18 @@ class GreedyPolicy:
     too small to flip an act in practice.
     """
 
-    def __init__(self, network: nn.Module, gated: bool, context: bool, rules_version: int) -> None:
+    def __init__(self, network: nn.Module, role: str, gated: bool, context: bool, rules_version: int) -> None:
         self._network = copy.deepcopy(network).to("cpu", torch.float64).requires_grad_(False)
         self.gated, self.context, self.rules_version = gated, context, rules_version  # as it was trained
+        self._features = observation_size(ROLES.index(role), context)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         batch = torch.from_numpy(np.array(observations, np.float64, ndmin=2))
+        if batch.shape[1] != self._features:
+            raise InputError(
+                f"this policy sees {self._features} features, not {batch.shape[1]}: "
+                f"make the env with context={self.context}"
+            )
         bits = (self._network(batch) > 0).numpy().view(np.int8)
         return bits if np.ndim(observations) > 1 else bits[0]
 
