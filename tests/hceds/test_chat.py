@@ -45,7 +45,8 @@ def test_typed_conversations_get_sensible_answers(nlus, nlu):
                 for one in shlex.split(expectations, posix=False)
                 if not holds(one, reply)
             ]
-            assert reply.said.count(("booking", "inform", "none", "none")) <= 1, reply.text
+            venues = {act[0] for act in reply.said} & {"hotel", "restaurant"}
+            assert reply.said.count(("booking", "inform", "none", "none")) <= (len(venues) or 1), reply.text
     assert not misses
 
 
