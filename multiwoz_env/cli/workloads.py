@@ -150,9 +150,9 @@ def _single(role: int, kind: str) -> Loop:
     )
 
 
-def _vector(role: int, size: int, kind: str, track: str = "standard", **options: Any) -> Loop:
-    env = gymnasium.make_vec(f"MultiWOZ/{ROLES[role].title()}-v0", size, track=track, **options)
-    steps = list(_actions(kind, size, idle_after_end=True, track=track)[role])
+def _vector(role: int, size: int, kind: str, copy: bool = True, threads: int = 1, **game: Any) -> Loop:
+    env = gymnasium.make_vec(f"MultiWOZ/{ROLES[role].title()}-v0", size, copy=copy, threads=threads, **game)
+    steps = list(_actions(kind, size, idle_after_end=True, **game)[role])
     env.reset(seed=0)
     # A step that only restarts a dialog is timed, but is no turn.
     restarts = sum(int(env.step(actions)[2].sum()) for actions in steps[:-1])
@@ -161,6 +161,12 @@ def _vector(role: int, size: int, kind: str, track: str = "standard", **options:
 
 def _batched(size: int, kind: str, **options: Any) -> Loop:
     env, steps = batched_env(size, **options), _nine_player_steps(*_actions(kind, size))
+    return _batch_loop(partial(env.reset, seed=0), env.step, steps, size * len(steps))
+
+
+def _team(size: int, kind: str) -> Loop:
+    env = batched_env(size, copy=False, track="trip", user="population")
+    steps = list(map(by_agent, _actions(kind, size, track="trip")[SYSTEM]))
     return _batch_loop(partial(env.reset, seed=0), env.step, steps, size * len(steps))
 
 
@@ -226,13 +232,10 @@ def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
             yield Workload(
                 "evaluate, benchmark", size, "turns", partial(_evaluation, "benchmark", 1000), scripted_only
             )
-            for track in ("noisy", "hard"):
-                yield Workload(
-                    f"make_vec System-v0, copy=False, {track}",
-                    size,
-                    "turns",
-                    partial(system, copy=False, track=track),
-                )
+            for option, name in (("user", "population"), ("track", "noisy"), ("track", "hard")):
+                variant = partial(system, copy=False, **{option: name})
+                yield Workload(f"make_vec System-v0, copy=False, {name}", size, "turns", variant)
+            yield Workload("batched_env, copy=False, the eight on trip", size, "turns", partial(_team, size))
         if size >= 1024:
             yield Workload(
                 "make_vec System-v0, copy=False, 2 threads",
