@@ -90,6 +90,7 @@ def comparison_tables(results: Comparison) -> str:
     for track in dict.fromkeys(system["track"] for system in results["compared"]):
         systems = [system for system in results["compared"] if system["track"] == track]
         users = list(systems[0]["runs"][0]["scores"])
+        shown: list[list[str]] = []
         for score, title in _SCORES.items():
             rows = [
                 [_label(each), "private" if each["private"] else "central"]
@@ -97,7 +98,11 @@ def comparison_tables(results: Comparison) -> str:
                 + [_cell(each, user, score) for user in users]
                 for each in systems
             ]
-            parts += [f"### `{track}`: {title}", _markdown(rows, ["system", "sees", "seeds", *users])]
+            if rows == shown:
+                parts.append(f"The cells of {title} are the same.")
+            else:
+                parts += [f"### `{track}`: {title}", _markdown(rows, ["system", "sees", "seeds", *users])]
+            shown = rows
         if rows := _differences(systems):
             title = f"### `{track}`: differences in strict success, with 95% intervals over seeds"
             parts += [title, _markdown(rows, ["difference", *_COMPARED_USERS])]

@@ -6,9 +6,10 @@ import pytest
 from click.testing import CliRunner
 from shared_data import ROOT
 
+from multiwoz_baselines.comparison import comparison_tables
 from multiwoz_baselines.dsmadpl.tables import METHODS, mean_interval, tables
-from multiwoz_baselines.policies import load_shipped
-from multiwoz_baselines.results import read_runs
+from multiwoz_baselines.policies import SHIPPED, load_shipped
+from multiwoz_baselines.results import read_comparison, read_runs
 from multiwoz_env import InputError, evaluate
 from multiwoz_env.cli import main
 
@@ -53,6 +54,17 @@ def test_the_docs_show_the_stored_results():
     runs = read_runs()["runs"]
     assert [len(runs[method]) for method in METHODS] == [5] * 4
     assert tables(runs) in (ROOT / "docs" / "baselines.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("page", "name"), [("baselines", "mappo"), ("teams", "teams")])
+def test_the_docs_show_the_stored_comparisons(page, name):
+    stored = read_comparison(SHIPPED.parent / "results" / f"{name}.json")
+    assert comparison_tables(stored) in (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+
+
+def test_the_shipped_team_is_private_and_serves_users_that_it_has_not_met():
+    report = evaluate("heldout", "mappo", track="trip")
+    assert report["private"] and report["overall"]["strict_success"] >= 0.75
 
 
 def test_the_first_results_format_opens_whole():
