@@ -149,6 +149,7 @@ def holds_the_tables_of_its_results(path):
 
 READERS = {
     "checkpoint-*": plays_as_policies,
+    "comparison-1.json": shows(r"mappo +\| private \| 1 +\| 93\.9"),
     "dsmadpl-results-*.json": shows("Table 2: with the agenda user"),
     "dsmadpl-tables-*.md": holds_the_tables_of_its_results,
     "evaluation.json": shows(r"strict_success .* 75\.0% \(30\.1-95\.4\)"),
@@ -162,6 +163,7 @@ READERS = {
     "text-v*.json": holds_digests,
     "trajectories-v*.json": holds_digests,
     "transcripts.jsonl": shows("Dialog 4 of 4"),
+    "transcripts-1.jsonl": shows("Dialog 2 of 2"),
 }
 
 
