@@ -178,7 +178,8 @@ class Mappo(Trainer):
         self._parameters = list(self.networks.parameters())
         self.optimizer = torch.optim.Adam(self._parameters, settings.learning_rate, fused=True)
         if settings.anchor_weight:
-            self.networks["anchor"] = copy.deepcopy(self.policies[SYSTEM]).requires_grad_(False)
+            self._anchor = copy.deepcopy(self.policies[SYSTEM]).requires_grad_(False)
+            self.networks.add_module("anchor", self._anchor)
         self._owners = torch.tensor(OWNS.T, dtype=torch.float32, device=device)
 
     def _precision(self) -> torch.autocast:
@@ -220,10 +221,7 @@ class Mappo(Trainer):
         weight, prior = settings.prior_weight * (1 - elapsed), torch.tensor(_logit(settings.prior))
         if role == SYSTEM and settings.anchor_weight:
             with self._precision():
-                weight, prior = (
-                    settings.anchor_weight,
-                    in_blocks(self.networks["anchor"], batch.observations, sizes),
-                )
+                weight, prior = settings.anchor_weight, in_blocks(self._anchor, batch.observations, sizes)
         # This has the gradient of the KL divergence from the prior, and needs no logarithm.
         divergence = (logits.sigmoid() * (logits.detach() - prior)).sum(1)
         critic_error = (values - batch.returns).square().mean(1)
@@ -323,5 +321,5 @@ class Mappo(Trainer):
         if iteration < self.settings.imitation_iterations:
             return self._imitate(rng)
         if iteration == self.settings.imitation_iterations and self.settings.anchor_weight:
-            self.networks["anchor"].load_state_dict(self.policies[SYSTEM].state_dict())
+            self._anchor.load_state_dict(self.policies[SYSTEM].state_dict())
         return self._reinforce(iteration / self.iterations, rng)
