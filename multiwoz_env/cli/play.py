@@ -5,26 +5,31 @@ import secrets
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from multiwoz_env.cli.output import echo, echo_notes
 from multiwoz_env.engine.options import TRACKS, check_count, default_user
 from multiwoz_env.engine.policies import gating_of, load_policy
 from multiwoz_env.engine.scores import dialog_scores
 from multiwoz_env.engine.world import load_world
+from multiwoz_env.errors import InputError, located
 from multiwoz_env.evaluation.evaluate import MAX_EVALUATED_DIALOGS, Trial, evaluate, summary
 from multiwoz_env.evaluation.tables import evaluation_tables, score_table
 from multiwoz_env.evaluation.text import evaluate_text
-from multiwoz_env.files import read_records
+from multiwoz_env.files import check_output, parse_json, read_bytes, read_records
 from multiwoz_env.records.rendering import describe
 from multiwoz_env.records.stored import transcript_notes
 from multiwoz_env.records.transcripts import count_transcripts
+from multiwoz_env.text_game.chat_model import ChatModel
 from multiwoz_env.text_game.game import USER_TEMPLATES
 
 _POLICY = "A name, a checkpoint folder or module:factory."
+_TEXT_OPTIONS = ("nlu", "user_templates", "trials", "resume", "name")
 _database = click.option("--database", type=Path, help="A folder of your own *_db.json files.")
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 
@@ -56,6 +61,38 @@ def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | No
     click.echo("\n".join([f"{user} against {system}, seed {seed}\n", *describe(batch, 0)]))
 
 
+def _model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Named as the fields of `ChatModel`."""
+    for option in (
+        click.option("--timeout", type=float, help=f"Seconds for a request.  [default: {ChatModel.timeout}]"),
+        click.option("--concurrency", type=int, help=f"Dialogs at once.  [default: {ChatModel.concurrency}]"),
+        click.option("--extra-body", metavar="JSON", help="Further fields of each request."),
+        click.option("--max-tokens", type=int, help="For each of its messages.  [default: the server's]"),
+        click.option("--temperature", type=float, help="[default: the server's]"),
+        click.option("--prompt", type=Path, help="A file with the model's system prompt."),
+        click.option("--base-url", help="The model's server, such as http://127.0.0.1:8080/v1."),
+        click.option("--model", "name", help="With --text, a language model to play the system."),
+    ):
+        command = option(command)
+    return command
+
+
+def _chat_model(settings: dict[str, Any], save: str | None) -> ChatModel:
+    if "base_url" not in settings:
+        raise click.UsageError("--model needs --base-url, the address of an OpenAI-compatible server")
+    if path := settings.get("prompt"):
+        if save is not None:
+            check_output(save, [path])
+        try:
+            settings["prompt"] = read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n").strip()
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+    if "extra_body" in settings:
+        with located("--extra-body"):
+            settings["extra_body"] = parse_json(settings["extra_body"].encode(errors="replace"))
+    return ChatModel(**settings)
+
+
 @click.command("evaluate")
 @_players
 @click.option("--goals", default="benchmark", help="'benchmark', 'generated', a file of goals or a corpus.")
@@ -71,16 +108,34 @@ def demo_command(user: str, system: str, goals: str, dialog: int, seed: int | No
     type=click.Choice(USER_TEMPLATES),
     help="With --text, the written ones, or those mined from a split of the corpus.  [default: written]",
 )
+@click.option(
+    "--trials", type=int, help="With --text, how often to play each goal, for pass^k.  [default: 1]"
+)
+@click.option(
+    "--resume/--restart",
+    default=None,
+    help="With --text, go on with the run in the --save file, or replace it.",
+)
+@_model_options
 @_as_json
 def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
     """Play a user against a system, and print their scores with 95% intervals.
 
     With --text, the system is 'hceds', a factory of an object with reset() and respond(text), or an act-level
-    policy, which then plays between the NLU and NLG of HCEDS.
+    policy, which then plays between the NLU and NLG of HCEDS. Or it is the language model that --model and
+    --base-url name, whose key is read from OPENAI_API_KEY.
     """
     given = {name: value for name, value in arguments.items() if value is not None}
-    if not text and (given["system"] == "hceds" or "nlu" in given or "user_templates" in given):
-        raise click.UsageError("--system hceds, --nlu and --user-templates need --text")
+    if not text and (given["system"] == "hceds" or given.keys() & _TEXT_OPTIONS):
+        raise click.UsageError(
+            "--system hceds, --nlu, --user-templates, --trials, --resume and --model need --text"
+        )
+    if settings := {field.name: given.pop(field.name) for field in fields(ChatModel) if field.name in given}:
+        if "name" not in settings:
+            raise click.UsageError(f"--{next(iter(settings)).replace('_', '-')} needs --model")
+        if click.get_current_context().get_parameter_source("system") != ParameterSource.DEFAULT:
+            raise click.UsageError("give --model or --system, not both")
+        given["system"] = _chat_model(settings, given.get("save"))
     with redirect_stdout(sys.stderr):  # what a policy prints must not get into the JSON
         report = evaluate_text(**given) if text else evaluate(**given)
     echo(json.dumps(report) if as_json else evaluation_tables(report))

@@ -1,5 +1,6 @@
 """One dialog of a batch, read in words."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,7 @@ class Words:
     # Acts from outside as they were spelt, by "said" or "heard" and the utterance's number.
     spelt: dict[tuple[str, int], list[Act]] = field(default_factory=dict)
     texts: list[str] = field(default_factory=list)  # of a game in English
+    tool_calls: dict[int, list[dict[str, Any]]] = field(default_factory=dict)  # by the utterance to come
 
 
 class DialogView:
@@ -96,11 +98,24 @@ class DialogView:
                 for field, names in enumerate(codes.FIELD_NAMES)
                 if answered >> field & 1
             ]
+        if calls := self.tool_calls(utterance):
+            turn["tool_calls"] = calls
         if self.texts:
             turn["text"] = self.texts[utterance] if utterance < len(self.texts) else ""
         if exchange["ended"]:
             turn["end"] = True
         return turn
+
+    def record_tool_call(self, name: str, arguments: Any, result: dict[str, Any]) -> None:
+        """A dialog that is over stays as it is."""
+        if self.running:
+            call = {"name": name, "arguments": arguments, "result": result}
+            self._words.tool_calls.setdefault(self.utterances, []).append(call)
+
+    def tool_calls(self, utterance: int) -> list[dict[str, Any]]:
+        """Those that the system made before this utterance, which may be still to come."""
+        calls = self._words.tool_calls.get(utterance)
+        return copy.deepcopy(calls) if calls else []
 
     def is_goodbye(self, utterance: int) -> bool:
         return bool(self._log[utterance]["ended"])

@@ -1,17 +1,20 @@
 """Gymnasium's API for the text game: the user's words in, the system's words out."""
 
+import numbers
 import string
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
 from gymnasium.vector.utils import create_shared_memory
 
 from multiwoz_env.database import Row
-from multiwoz_env.engine.options import Options
+from multiwoz_env.engine.options import Options, check_count
+from multiwoz_env.engine.suites import Suite
 from multiwoz_env.envs.interface import check_render_mode
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.envs.single import METADATA, verdicts
-from multiwoz_env.errors import ResetNeeded
+from multiwoz_env.errors import InputError, ResetNeeded
 from multiwoz_env.text_game.game import TextGame, TextUser
 from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH, checked_text
 from multiwoz_env.text_game.tools import Tools
@@ -29,10 +32,11 @@ def _refuse_shared_memory(*_: Any, **__: Any) -> Any:
 class TextEnv(Shell, gymnasium.Env):
     """`MultiWOZ/Text-v0`: the whole system, by default on team reward against the agenda user.
 
-    `search` and `book` may be called at any time between steps, and cost nothing.
+    `search`, `book` and `call` may be called at any time between steps, and cost nothing.
     """
 
     metadata = METADATA
+    system_prompt = Tools.system_prompt
     _partner_roles = ("user",)
 
     def __init__(
@@ -56,12 +60,24 @@ class TextEnv(Shell, gymnasium.Env):
         self.action_space = Utterances(MAX_TEXT_LENGTH, min_length=0, charset=letters)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict]:
-        ((rows, goals),) = self._starts(seed, options)
-        self.batch.seed(seed)
+        """The option "goal" is a goal, or the number of one of the env's `goals`, counting from 1."""
+        number = options.get("goal") if isinstance(options, Mapping) else None
+        if isinstance(number, numbers.Integral):
+            ((rows, _),), goals = self._starts(seed, None), self._numbered_goal(number)
+            self.batch.seed(seed, int(number) - 1)  # as `evaluate_text` plays it
+        else:
+            ((rows, goals),) = self._starts(seed, options)
+            self.batch.seed(seed)
         self._text_game.start(rows, goals)
         super().reset(seed=None if seed is None else int(seed))
         observation, *_, info = self._results()
         return observation, info
+
+    def _numbered_goal(self, number: Any) -> Suite | None:
+        if not len(self.batch.suite):
+            raise InputError("generated goals have no numbers; make the env with goals='benchmark' or a file")
+        check_count("the goal's number", number, len(self.batch.suite))
+        return self.batch.suite.part(int(number) - 1, int(number))
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """The observation is the user's next turn, which is empty if the dialog was cut short."""
@@ -76,6 +92,15 @@ class TextEnv(Shell, gymnasium.Env):
         *_, reward, terminated, truncated, _, _, success, strict, _ = self.batch.result()
         texts, info = self.batch.dialog(0).texts, verdicts(self.batch.options.judge, success > 0, strict > 0)
         return texts[-1] if len(texts) % 2 else "", reward, terminated > 0, truncated > 0, info
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """The tools that `call` runs, as JSON schemas in the OpenAI format."""
+        return self._tools.schemas
+
+    def call(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """A language model's tool call: see `Tools.call`."""
+        return self._tools.call(name, arguments)
 
     def search(self, domain: str, /, **constraints: Any) -> list[Row]:
         """The database: see `Tools.search`."""

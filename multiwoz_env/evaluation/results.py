@@ -71,12 +71,29 @@ class _TextScores(_Scores):
     dstc8: dict[str, float | None]
 
 
+class _ToolCalls(TypedDict):
+    made: _Count
+    failed: _Count
+
+
+class _Usage(TypedDict):
+    requests: _Count
+    prompt_tokens: _Count
+    completion_tokens: _Count
+
+
 class _Text(TypedDict):
     text_version: _Count
     user_templates: str
     mined_templates: _Mined | None
     nlu: str | None
     overall: _TextScores
+    model: NotRequired[dict[str, str | float | None] | None]
+    errors: NotRequired[dict[str, _Count]]
+    trials: NotRequired[_Count]
+    pass_k: NotRequired[dict[str, _Fraction]]
+    tool_calls: NotRequired[_ToolCalls]
+    usage: NotRequired[_Usage | None]
 
 
 class _Lead(TypedDict):

@@ -1,5 +1,6 @@
 """A report as a table for the terminal."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tabulate import tabulate
@@ -64,12 +65,31 @@ def _heading(report: dict[str, Any]) -> str:
         heading += "\nIn English: text version {text_version}, user templates {user_templates}"
         heading += " ({mined_templates[count]} mined)" * bool(report["mined_templates"])
         heading += ", nlu {nlu}" * bool(report["nlu"])
-    return heading.format_map(report)
+    heading = heading.format_map(report)
+    if "text_version" in report and report.get("model"):
+        given = (f"{name} {value}" for name, value in report["model"].items() if value is not None)
+        heading += f"\nA language model with tools: {', '.join(given)}"
+    return heading
+
+
+def _run_lines(report: dict[str, Any]) -> Iterator[str]:
+    """What a text report tells of the run itself."""
+    if report.get("errors"):
+        yield "Ended early: " + ", ".join(f"{kind} {count}" for kind, count in report["errors"].items())
+    if len(report.get("pass_k", ())) > 1:
+        yield ", ".join(f"pass^{k} {chance:.1%}" for k, chance in report["pass_k"].items())
+    if (calls := report.get("tool_calls")) and (calls["made"] or report.get("usage")):
+        yield "Tool calls: {made:,}, of which {failed:,} got an error".format_map(calls)
+    if usage := report.get("usage"):
+        tokens = "Tokens: {prompt_tokens:,} in and {completion_tokens:,} out, in {requests:,} requests"
+        yield tokens.format_map(usage)
 
 
 def evaluation_tables(report: dict[str, Any]) -> str:
     """All of a report of `evaluate` or `evaluate_text`."""
     blocks = [_heading(report), score_table(report)]
+    if "text_version" in report and (lines := list(_run_lines(report))):
+        blocks.append("\n".join(lines))
     if "by_user" in report:
         names = ("strict_f1", "strict_success", "success", "turns")
         rows = [

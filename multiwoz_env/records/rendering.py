@@ -1,5 +1,6 @@
 """A recorded dialog as readable text: goal, turns in English and in acts, rewards and verdict."""
 
+import json
 import random
 import textwrap
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from multiwoz_env.ontology import USER_AGENT
 from multiwoz_env.text.nlg import Nlg
 
 _WIDTH, _INDENT = 100, 12
+_LONGEST_RESULT = 300
 _PART_LABELS = {
     "fail_info": "first tries",
     "info": "wants",
@@ -66,6 +68,33 @@ def format_goal(parts: dict[str, Any]) -> str:
     return "; ".join(f"{label} {listed(key)}" for key, label in _PART_LABELS.items() if parts.get(key))
 
 
+def format_tool_call(call: dict[str, Any]) -> str:
+    """Such as `search_hotel(area=north) -> count=13, page=1, pages=3, rows=acorn guest house; ...`."""
+
+    def listed(values: Any) -> str:
+        if not isinstance(values, dict):
+            return str(values)
+        return ", ".join(
+            f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in values.items()
+        )
+
+    result = call.get("result")
+    if isinstance(result, dict) and isinstance(rows := result.get("rows"), list):
+        names = (
+            row.get("name") or row.get("train_id") or row.get("department")
+            for row in rows
+            if isinstance(row, dict)
+        )
+        result = result | {"rows": "; ".join(map(str, names)) or "none"}
+    shown = textwrap.shorten(listed(result), _LONGEST_RESULT, placeholder=" ...")
+    return f"{call['name']}({listed(call.get('arguments', ''))}) -> {shown}"
+
+
+def tool_lines(calls: Sequence[dict[str, Any]]) -> list[str]:
+    return [paragraph("   tool", format_tool_call(call)) for call in calls]
+
+
 def in_english(speaker: str, acts: Sequence[Sequence[str]]) -> str:
     """The same acts always read the same."""
     return _nlg().say(speaker, acts, random.Random(repr(list(map(tuple, acts)))))
@@ -86,7 +115,8 @@ def turn_block(number: int, turn: dict[str, Any], paid: Sequence[str] = ()) -> s
     ]
     lines += [f"reward: {', '.join(paid)}"] if paid else []
     label = f"{number // 2 + 1:>2} {turn['speaker']}"
-    return "\n".join([paragraph(label, text), *(paragraph("", line) for line in lines)])
+    calls = tool_lines(turn.get("tool_calls", ()))
+    return "\n".join([*calls, paragraph(label, text), *(paragraph("", line) for line in lines)])
 
 
 def verdict_block(scores: dict[str, Any], label: str = "Verdict") -> str:

@@ -12,7 +12,7 @@ from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World
 from multiwoz_env.ontology import ROLES, squeezed
-from multiwoz_env.records.rendering import goal_block, paragraph, turn_block, verdict_block
+from multiwoz_env.records.rendering import goal_block, paragraph, tool_lines, turn_block, verdict_block
 from multiwoz_env.schemas import checked
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import rules_note
@@ -64,6 +64,16 @@ def transcript_notes(records: Sequence[tuple[str, Any]], scores: Sequence[Mappin
     return notes
 
 
+def _tool_calls(entries: dict[str, Any]) -> list[dict[str, Any]]:
+    """Another system's transcript may keep something else under that key, which is ignored."""
+    calls = entries.get("toolcalls")
+    return (
+        [call for call in calls if isinstance(call, dict) and "name" in call]
+        if isinstance(calls, list)
+        else []
+    )
+
+
 def _turn_blocks(turns: Sequence[Any]) -> Iterator[str]:
     number = 0
     for stored in map(_entries, turns):
@@ -71,6 +81,7 @@ def _turn_blocks(turns: Sequence[Any]) -> Iterator[str]:
         turn |= {"speaker": squeezed(stored["speaker"]), "end": squeezed(stored.get("end")) in ("true", "1")}
         if stored.get("text") is not None:
             turn["text"] = str(stored["text"])
+        turn["tool_calls"] = _tool_calls(stored)
         turn["answered"] = checked(stored.get("answered") or [], list[tuple[str, str, str]], "references")
         number += turn["speaker"] != ROLES[number % 2]  # as in scoring, the other side has passed
         yield turn_block(number, turn)
@@ -81,6 +92,10 @@ def describe_transcript(transcript: Any, scores: dict[str, Any], world: World) -
     """The blocks of `describe`, without the rewards, for a transcript that today's rules gave `scores`."""
     entries, batch = _entries(transcript), Batch(1, Options(), world=world)
     batch.start(goals=encode_goals([("goal", entries["goal"])], world, playable=False))
-    blocks = [goal_block(batch.dialog(0).goal()), *_turn_blocks(entries["turns"]), verdict_block(scores)]
+    blocks = [goal_block(batch.dialog(0).goal()), *_turn_blocks(entries["turns"])]
+    blocks += tool_lines(_tool_calls(entries))
+    if "kind" in (error := _entries(entries.get("error"))):
+        blocks.append(paragraph("   error", ": ".join(map(str, error.values()))))
+    blocks.append(verdict_block(scores))
     changes = _verdict_changes(transcript, scores)
     return [*blocks, paragraph("Stored", changes)] if changes else blocks

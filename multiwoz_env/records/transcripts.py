@@ -36,6 +36,7 @@ def _transcript(dialog: DialogView) -> dict[str, Any]:
         booked[domain] = key | details
         if key and world.name != EMBEDDED and len(world.codec.positions_with(domain, key)) > 1:
             booked[domain]["position"] = str(position)
+    unanswered = dialog.tool_calls(dialog.utterances)
     return {
         "format": TRANSCRIPT_FORMAT,
         "rules_version": RULES_VERSION,
@@ -43,7 +44,7 @@ def _transcript(dialog: DialogView) -> dict[str, Any]:
         "goal": dialog.goal(),
         "turns": list(map(dialog.turn, range(dialog.utterances))),
         "booked": booked,
-    }
+    } | ({"tool_calls": unanswered} if unanswered else {})
 
 
 def transcripts(batch: Batch, rows: np.ndarray) -> list[dict[str, Any]]:

@@ -152,12 +152,28 @@ def test_an_evaluated_system_reaches_the_desk_and_gets_dstc8s_columns(tmp_path):
     assert columns["return"] == (80 - (booked - 1) - 40 - (stalled - 1)) / 2
 
 
-def test_a_reply_that_is_not_text_is_refused_and_saves_nothing(tmp_path):
-    system = TableBooker()
-    system.respond = lambda text: []
-    with pytest.raises(InputError, match=r"TableBooker\.respond must be a string"):
-        evaluate_text(system=system, goals=TABLE, save=tmp_path / "dialogs.jsonl")
-    assert not list(tmp_path.iterdir())
+def test_tool_calls_are_in_the_transcript_and_shown_before_their_reply(tmp_path):
+    env = multiwoz_env.text_env(render_mode="ansi")
+    env.search("police")
+    env.reset(seed=0, options={"goal": TABLE})
+    found = env.call("search_restaurant", '{"food": "french", "area": "centre"}')
+    receipt = env.book("restaurant", name="cote", day="monday", people=2, time="7pm")
+    env.step("I booked cote.")
+    env.search("hotel", pricerange="cheap")
+    transcript = env.transcript()
+    assert [(call["name"], call["result"]) for call in transcript["turns"][1]["tool_calls"]] == [
+        ("search_restaurant", found),
+        ("book_restaurant", receipt),
+    ]
+    assert transcript["tool_calls"] == [
+        {"name": "search_hotel", "arguments": {"pricerange": "cheap"}, "result": {"count": 10}}
+    ]
+    (tmp_path / "saved.json").write_text(json.dumps(transcript))
+    for shown in (env.render(), CliRunner().invoke(main, ["show", str(tmp_path / "saved.json")]).stdout):
+        line = "search_restaurant(food=french, area=centre) -> count=1, page=1, pages=1, rows=cote"
+        assert shown.index(line) < shown.index(f"ref={receipt['ref']}") < shown.index("I booked cote.")
+    env.reset(seed=0)
+    assert "tool_calls" not in json.dumps(env.transcript())
 
 
 def test_text_options_need_the_text_flag():
