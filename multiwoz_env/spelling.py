@@ -59,7 +59,8 @@ _FILLER_WORDS = {
 }
 # `\w` leaves out combining marks, which are the vowels of many scripts.
 _MARKS = "".join(mark for mark in map(chr, range(1 << 16)) if unicodedata.category(mark) in ("Mc", "Mn"))
-_WORD = re.compile(rf"\d+\.\d+|[^\W_]+(?:[{_MARKS}]+[^\W_]*)*")
+WORD_PATTERN = rf"[^\W_]+(?:[{_MARKS}]+[^\W_]*)*"
+_WORD = re.compile(rf"\d+\.\d+|{WORD_PATTERN}")
 _B_AND_B = re.compile(r"\bb *(?:and|n) *b\b")
 _BETWEEN_WORDS = re.compile(r"(?<!\d) | (?!\d)")
 _PLURAL_ENDING = re.compile(r"(?:(?<=ch|sh|ss)es|(?<!s)s)$")

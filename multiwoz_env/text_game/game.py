@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,20 +11,24 @@ import numpy as np
 from multiwoz_env.corpus.dialogs import SPLITS
 from multiwoz_env.encoding.codes import MAX_ACTS, SYSTEM, USER
 from multiwoz_env.engine.batch import Rows
+from multiwoz_env.engine.dialog_view import DialogView
 from multiwoz_env.engine.game import Game
 from multiwoz_env.engine.options import Options, check_choice
 from multiwoz_env.engine.policies import Policy, Speakers, load_policy, members
 from multiwoz_env.engine.suites import Suite
 from multiwoz_env.engine.world import World
 from multiwoz_env.errors import InputError
-from multiwoz_env.ontology import ROLES, Act
+from multiwoz_env.ontology import DOMAINS, ROLES, Act
 from multiwoz_env.plugins import load_optional
+from multiwoz_env.text.english import english
+from multiwoz_env.text.lexicon import Lexicon
 from multiwoz_env.text.mining import load_mined
 from multiwoz_env.text.nlg import Nlg
-from multiwoz_env.text_game.answers import Answers
-from multiwoz_env.text_game.listener import Listener, Nlu, topic_of
+from multiwoz_env.text.passage import Passage
+from multiwoz_env.text.references import with_references
+from multiwoz_env.text_game.listener import Nlu, understand
+from multiwoz_env.text_game.topics import NAME_KINDS, Context
 
-USER_NLU = "milu"
 USER_TEMPLATES = ("written", *SPLITS)
 
 
@@ -69,9 +73,19 @@ def load_nlu(name: Any) -> Nlu:
 
 
 @lru_cache(maxsize=2)
-def _listener(world: World) -> Listener:
-    """Shared by all games, so that the model is loaded once and a sentence is read once."""
-    return Listener(load_nlu(USER_NLU), Answers(world.tables, world.codec))
+def lexicon_of(world: World) -> Lexicon:
+    return Lexicon(world.tables)
+
+
+def _context(dialog: DialogView) -> Context:
+    turns = [dialog.acts(number, "heard" if number % 2 else "said") for number in range(dialog.utterances)]
+    return Context.after(turns, dialog.booking_domain)
+
+
+def _is_asked_to_choose(dialog: DialogView) -> bool:
+    heard = dialog.last_heard()
+    intents, listed = {act[1] for act in heard}, [act[0] for act in heard if act[2] in NAME_KINDS]
+    return ("select" in intents or len(listed) > len(set(listed))) and not intents & {"nooffer", "nobook"}
 
 
 class TextGame:
@@ -87,9 +101,10 @@ class TextGame:
     ) -> None:
         policy = None if system is None else action_policy(system.policy, "system", options.track)
         settings = {"autoplay": False, "words_book": system is not None, "world": world}
-        self._game = Game(size, options, user.policy, policy, record=True, **settings)
+        self._game = Game(
+            size, replace(options, references=True), user.policy, policy, record=True, **settings
+        )
         self.batch, self._user, self._system = self._game.batch, user, system
-        _listener(self.batch.world)  # so that a missing extra shows at once
 
     def replies(self, rows: np.ndarray) -> np.ndarray:
         """How often the system has spoken in each dialog."""
@@ -117,7 +132,11 @@ class TextGame:
         turns, dialogs = self.batch.speak(rows), list(map(self.batch.dialog, rows.tolist()))
         for dialog, acts in zip(dialogs, turns, strict=True):
             rng = random.Random(f"{dialog.salt} {dialog.utterances}")
-            dialog.texts.append(nlg.say(ROLES[role], acts, rng))
+            text = nlg.say(ROLES[role], acts, rng)
+            # It has no act for choosing, and would otherwise seem to ignore the question.
+            if role == USER and _is_asked_to_choose(dialog) and any(act[0] in DOMAINS for act in acts):
+                text = f"{rng.choice(english()['leaves_the_choice'])} {text}"
+            dialog.texts.append(text)
         return turns, [dialog.texts[-1] for dialog in dialogs]
 
     def _let_user_speak(self) -> None:
@@ -128,7 +147,9 @@ class TextGame:
         dialogs = list(map(self.batch.dialog, rows.tolist()))
         leaving = np.array(
             [
-                dialog.utterances > 0 and dialog.is_goodbye(dialog.utterances) and topic_of(acts) is None
+                dialog.utterances > 0
+                and dialog.is_goodbye(dialog.utterances)
+                and not any(act[0] in DOMAINS for act in acts)
                 for dialog, acts in zip(dialogs, turns, strict=True)
             ]
         )
@@ -136,10 +157,12 @@ class TextGame:
             contexts = [dialogs[place].texts[:-1] for place in places]
             understood = self._system.nlu.understand([texts[place] for place in places], contexts)
             for place, acts in zip(places, understood, strict=True):
-                turns[place] = acts[:MAX_ACTS]
+                passage = Passage(texts[place], lexicon_of(self.batch.world))
+                turns[place] = with_references(acts, passage)[:MAX_ACTS]
         self.batch.hear(rows, turns)
         self.batch.say(rows[leaving], [[]] * int(leaving.sum()))
 
     def _as_understood(self, rows: np.ndarray, texts: Sequence[str]) -> list[list[Act]]:
-        own_turns = [dialog.acts(dialog.utterances - 1) for dialog in map(self.batch.dialog, rows.tolist())]
-        return _listener(self.batch.world).understand(texts, own_turns)
+        contexts = map(_context, map(self.batch.dialog, rows.tolist()))
+        lexicon = lexicon_of(self.batch.world)
+        return [understand(text, context, lexicon) for text, context in zip(texts, contexts, strict=True)]

@@ -1,22 +1,22 @@
 """How the simulated user understands the system's text."""
 
-import re
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from multiwoz_env.encoding.codes import MAX_ACTS
 from multiwoz_env.errors import InputError
-from multiwoz_env.ontology import DOMAINS, Act
-from multiwoz_env.spelling import value_key
-from multiwoz_env.text_game.answers import Answers
-from multiwoz_env.text_game.topics import moved_to, named_domains
+from multiwoz_env.ontology import BOOKED_DOMAINS, BOOKING_SLOTS, DOMAINS, SEARCH_SLOTS, Act
+from multiwoz_env.text.english import grammar, says, words_for
+from multiwoz_env.text.lexicon import Lexicon
+from multiwoz_env.text.markup import plain_text
+from multiwoz_env.text.passage import Passage, Span
+from multiwoz_env.text_game.facts import Fact, Facts
+from multiwoz_env.text_game.rows import paired
+from multiwoz_env.text_game.topics import NAME_KINDS, Context, Topics
 
 MAX_TEXT_LENGTH = 4000
-_LONGEST_SENTENCE = 400
-_REMEMBERED_SENTENCES = 50_000
-_SLOTS_OF_FEW_VALUES = ("internet", "parking", "price")
-_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bst\.)\s+|\n", re.IGNORECASE)
+# These cannot be a guess at what the user wants, so they count in a question too.
+_TOLD_ANYWHERE = (*NAME_KINDS, "addr", "phone", "post", "ref", "car")
 
 
 class Nlu(Protocol):
@@ -36,64 +36,137 @@ def checked_text(text: object, what: str) -> str:
     return text
 
 
-def sentences_of(text: str) -> list[str]:
-    return [
-        piece
-        for sentence in _SENTENCE_END.split(text)
-        for piece in (
-            textwrap.wrap(sentence, _LONGEST_SENTENCE) if len(sentence) > _LONGEST_SENTENCE else [sentence]
-        )
-        if piece.strip()
-    ]
+def understand(text: str, context: Context, lexicon: Lexicon) -> list[Act]:
+    return _Reply(Passage(plain_text(text), lexicon), context, lexicon).acts()[:MAX_ACTS]
 
 
-def topic_of(acts: Sequence[Act]) -> str | None:
-    return next((domain for domain, _, _, _ in reversed(acts) if domain in DOMAINS), None)
+def _within(span: Span, facts: Sequence[Fact]) -> list[Fact]:
+    return [fact for fact in facts if span[0] <= fact.position < span[1]]
 
 
-class Listener:
-    """Reads a sentence at a time. One that names no domain is about the domain that was spoken of last."""
+class _Reply:
+    def __init__(self, passage: Passage, context: Context, lexicon: Lexicon) -> None:
+        self._passage, self._context = passage, context
+        self._topics = Topics(passage, context)
+        self._reader = Facts(passage, self._topics, context, lexicon)
+        self._facts = self._reader.stated()
+        self._acts: list[Act] = []
 
-    def __init__(self, nlu: Nlu, answers: Answers) -> None:
-        self._nlu, self._answers = nlu, answers
-        self._understood: dict[str, list[Act]] = {}
+    def acts(self) -> list[Act]:
+        passage, asking, last, questions = self._passage, False, (0, 0), {}
+        for start, end in passage.spans("sentence"):
+            words = passage.rest[start:end]
+            if says("retraction", words):
+                self._drop(_within(last, self._facts))
+            # The items of a list that a question opens are questions too.
+            listed = asking and not _within((start, end), self._facts)
+            if listed or says("question", words):
+                opening = None if listed or "?" not in words else grammar("question_start").search(words)
+                questions[start] = start + (opening.start() if opening else 0)  # "It is free, is that all?"
+                self._question((questions[start], end))
+            asking, last = listed or (start in questions and says("list_follows", words)), (start, end)
+            if says("offers_booking", words) and (domain := self._topics.at(start, BOOKED_DOMAINS)):
+                self._say(domain, "offerbook")
+        for start, end in passage.spans("statement"):
+            sentence = passage.span("sentence", start)
+            asks = "?" in passage.rest[slice(*sentence)]
+            self._refusal((start, min(end, questions.get(sentence[0], end)) if asks else end))
+        told = list(self._told())
+        courtesies = [("general", word.kind, "none", "none") for word in passage.words("courtesies")]
+        return told + list(dict.fromkeys(self._acts + courtesies))
 
-    def understand(self, texts: Sequence[str], own_turns: Sequence[Sequence[Act]]) -> list[list[Act]]:
-        """The acts in each text, which replies to one of the user's `own_turns`."""
-        turns = list(map(sentences_of, texts))
-        if len(self._understood) > _REMEMBERED_SENTENCES:
-            self._understood.clear()
-        new = list(dict.fromkeys(one for turn in turns for one in turn if one not in self._understood))
-        if new:
-            self._understood.update(zip(new, self._nlu.understand(new, speaker="system"), strict=True))
-        return [self._in_context(turn, own) for turn, own in zip(turns, own_turns, strict=True)]
+    def _drop(self, facts: Sequence[Fact]) -> None:
+        self._facts = [fact for fact in self._facts if fact not in facts] if facts else self._facts
 
-    def _in_context(self, sentences: list[str], own_turn: Sequence[Act]) -> list[Act]:
-        acts: list[Act] = []
-        topic = topic_of(own_turn)
-        for sentence in sentences:
-            heard = self._understood[sentence]
-            # "Gonville hotel" as a taxi's destination, or in a restaurant's address, is no change of subject.
-            rest = sentence
-            for _, _, slot, value in heard:
-                rest = rest.replace(value, " ") if slot in ("addr", "depart", "dest") else rest
-            named = named_domains(rest)
-            if named and topic not in named:
-                topic = named[0] if len(named) == 1 else None
-            if topic:
-                heard = heard if len(named) > 1 else [moved_to(topic, act) for act in heard]
-                if not named:  # what fits no slot of the topic was misheard
-                    heard = [act for act in heard if act[0] == topic or act[0] not in DOMAINS]
-                asked = [act[2] for act in own_turn if act[:2] == (topic, "request")]
-                heard = self._answers.caught(sentence, heard, topic, asked)
-            acts += heard
-        return _without_contradictions(list(dict.fromkeys(acts)))[:MAX_ACTS]
+    def _named(self, domain: str, intent: str, slot: str, value: str) -> Act:
+        """As a policy would say it, which is how a learned user knows it."""
+        if domain == "train" and intent == "book":
+            return domain, "offerbooked", slot, value
+        of_booking = intent in ("book", "nobook", "offerbook") or slot in BOOKING_SLOTS[domain]
+        if of_booking and domain == self._context.booking_domain:
+            return "booking", "inform" if intent == "offerbook" else intent, slot, value
+        return domain, intent, slot, value
 
+    def _say(self, domain: str, intent: str, slot: str = "none", value: str = "none") -> None:
+        self._acts.append(self._named(domain, intent, slot, value))
 
-def _without_contradictions(acts: list[Act]) -> list[Act]:
-    """These slots have so few values that a system could otherwise be right by saying them all."""
-    answers = [act for act in acts if act[1] in ("inform", "recommend") and act[2] in _SLOTS_OF_FEW_VALUES]
-    values: dict[tuple[str, str], set[str]] = {}
-    for domain, _, slot, value in answers:
-        values.setdefault((domain, slot), set()).add(value_key(slot, value))
-    return [act for act in acts if act not in answers or len(values[act[0], act[2]]) == 1]
+    def _question(self, span: Span) -> None:
+        """What it asks for. "How about the Acorn, in the north?" also tells."""
+        facts, words = _within(span, self._facts), self._passage.rest[slice(*span)]
+        if any(fact.slot in NAME_KINDS for fact in facts):
+            facts = [fact for fact in facts if fact.slot in BOOKING_SLOTS[fact.domain]]
+        elif "?" in words:
+            facts = [fact for fact in facts if fact.slot not in _TOLD_ANYWHERE]
+        else:
+            facts = []
+        self._drop(facts)
+        if says("other_question", words) or (says("conditional", words) and "?" not in words):
+            return
+        asked = False
+        for slot, pattern in words_for("questions").items():
+            fitting = [one for one in DOMAINS if slot in (*SEARCH_SLOTS[one], *BOOKING_SLOTS[one])]
+            if (match := pattern.search(words)) and (domain := self._topics.at(span[0] + match.start())):
+                if domain in fitting:
+                    self._say(domain, "request", slot, "?")
+                    asked = True
+                elif (domain, slot) in (("train", "time"), ("taxi", "time")) and not asked:
+                    self._say(domain, "request", "leave", "?")
+        if not asked and says("choose", words) and (domain := self._topics.at(span[0])):
+            self._say(domain, "select")
+
+    def _refusal(self, span: Span) -> None:
+        passage, words = self._passage, self._passage.rest[slice(*span)]
+        no_booking, no_offer = says("no_booking", words), says("no_offer", words)
+        if not (no_booking or no_offer or says("regret", words)):
+            return
+        domain, facts = self._topics.at(span[0]), _within(span, self._facts)
+        # "There is no parking" and "the fee is not listed" describe a place.
+        about_a_fact = any(pattern.search(words) for pattern in words_for("facts").values())
+        if not domain or (about_a_fact and not says("of_a_search", words)) or says("conditional", words):
+            return
+        delivered = {fact.slot for fact in self._facts if fact.domain == domain and fact not in facts}
+        if any(fact.slot == "ref" for fact in facts):
+            return
+        if not (no_booking or no_offer):
+            answers = {fact.slot for fact in facts} & {*self._context.asked(domain), *NAME_KINDS}
+            no_booking = says("about_booking", words)
+            served = delivered & {*_TOLD_ANYWHERE, *self._context.asked(domain)} - (
+                {"name", "id"} if no_booking else set()
+            )
+            if says("no_refusal", words) or served or (answers and not no_booking):
+                return
+            no_offer = says("about_search", words)
+        told = {act[2] for act in self._context.own_turn if act[0] == domain}
+        booking, searching = told & {*BOOKING_SLOTS[domain], "ref"}, told & set(SEARCH_SLOTS[domain])
+        if no_booking and says("about_booking", words) and not says("about_search", words):
+            no_offer = False
+        if no_booking == no_offer:  # then what the user has just asked for settles it
+            no_booking, no_offer = bool(booking), bool(searching or not booking)
+        elif no_offer and booking and says("about_booking", words):  # "I could not find a table"
+            no_booking, no_offer = True, bool(searching)
+        elif not booking and not any((domain, slot) in self._context.said for slot in BOOKING_SLOTS[domain]):
+            no_offer = True  # "nothing is available", before any talk of booking
+        if no_booking and domain in BOOKED_DOMAINS:
+            self._say(domain, "nobook")
+        if no_offer:
+            self._say(domain, "nooffer")
+            mentions = (one for one in passage.mentions if span[0] <= one.start < span[1])
+            for fact in filter(None, map(self._reader.of, mentions)):
+                if fact.domain == domain and fact.slot in SEARCH_SLOTS[domain]:
+                    self._say(domain, "nooffer", fact.slot, fact.value)
+        # With no row in sight, "I could look in the south" describes nothing.
+        wishes = {*SEARCH_SLOTS[domain], *BOOKING_SLOTS[domain]} - {"name"}
+        refused = facts if delivered & set(NAME_KINDS) else self._facts
+        self._drop([fact for fact in refused if fact.domain == domain and fact.slot in wishes])
+
+    def _told(self) -> Iterator[Act]:
+        for domain in dict.fromkeys(fact.domain for fact in self._facts):
+            values = paired(self._passage, [fact for fact in self._facts if fact.domain == domain])
+            booked = any(slot == "ref" for slot, _ in values)
+            for slot, value in values:
+                if slot not in (*BOOKING_SLOTS[domain], "ref"):
+                    yield domain, "inform", slot, value
+                elif booked:
+                    yield self._named(domain, "book", slot, value)
+                else:
+                    yield domain, "inform", slot, value

@@ -1,38 +1,125 @@
-"""Which domain a sentence is about, and moving an act that was heard without context to that domain."""
+"""Which domain each part of a reply is about."""
 
-import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-from multiwoz_env.ontology import ACT_SLOTS, Act
+from multiwoz_env.ontology import DOMAINS, Act
+from multiwoz_env.text.english import english, says
+from multiwoz_env.text.passage import Passage
+from multiwoz_env.text.quantities import Mention
 
-DOMAIN_WORDS = {
-    "attraction": r"attractions?|museums?|colleges?|entrance|admission",
-    "hospital": r"hospitals?",
-    "hotel": r"hotels?|guest ?houses?|accommodations?|lodgings?|to stay",
-    "police": r"police",
-    "restaurant": r"restaurants?",
-    "taxi": r"taxis?|cabs?",
-    "train": r"trains?",
-}
-_NAMED = {domain: re.compile(rf"\b({words})\b", re.IGNORECASE) for domain, words in DOMAIN_WORDS.items()}
-_BOOKED_BY_GENERAL = ("hotel", "restaurant")
-# Slots that MultiWOZ names otherwise in one domain, though people use the same words for them.
-_COSTS = ("fee", "price", "ticket")
-_COST_SLOT = {"attraction": "fee", "hotel": "price", "restaurant": "price", "train": "ticket"}
+NAME_KINDS = ("name", "id")
+_TELLING_KINDS = ("car", "department", "food", "type")
 
 
-def named_domains(text: str) -> list[str]:
-    return [domain for domain, words in _NAMED.items() if words.search(text)]
+@dataclass
+class Context:
+    """What the user has in mind as it listens."""
+
+    own_turn: Sequence[Act] = ()
+    said: dict[tuple[str, str], str] = field(default_factory=dict)  # its last value of each domain and slot
+    names: dict[str, list[str]] = field(default_factory=dict)  # by domain, of the last turn that had any
+    domains: list[str] = field(default_factory=list)  # that it has spoken of, the latest last
+    booking_domain: str | None = None
+
+    @classmethod
+    def after(cls, turns: Sequence[Sequence[Act]], booking_domain: str | None = None) -> "Context":
+        """`turns` are what it said and what it heard, by turns."""
+        context = cls(booking_domain=booking_domain)
+        for number, acts in enumerate(turns):
+            names: dict[str, list[str]] = {}
+            for domain, intent, slot, value in acts:
+                if slot in NAME_KINDS and intent in ("inform", "recommend"):
+                    names.setdefault(domain, []).append(value)
+                if number % 2 == 0 and domain in DOMAINS:
+                    context.domains.append(domain)
+                    context.said |= {(domain, slot): value} if intent == "inform" else {}
+            context.names |= names
+            context.own_turn = context.own_turn if number % 2 else acts
+        return context
+
+    def asked(self, domain: str) -> list[str]:
+        return [act[2] for act in self.own_turn if act[:2] == (domain, "request")]
+
+    def topics(self) -> list[str]:
+        """The domains of its last turn, those that it asked about first."""
+        acts = sorted(self.own_turn, key=lambda act: act[1] != "request")
+        return list(dict.fromkeys(act[0] for act in acts if act[0] in DOMAINS)) or list(self.domains[-1:])
 
 
-def moved_to(domain: str, act: Act) -> Act:
-    """The act as one about `domain`; unchanged if that domain has no such act."""
-    heard_domain, intent, slot, value = act
-    if heard_domain in (domain, "general") or (heard_domain == "booking" and domain in _BOOKED_BY_GENERAL):
-        return act
-    if intent == "offerbooked" and domain in _BOOKED_BY_GENERAL:
-        domain, intent = "booking", "book"
-    elif heard_domain == "booking" and domain == "train":
-        intent = {"book": "offerbooked", "inform": "offerbook"}.get(intent, intent)
-    if slot in _COSTS and intent == "request":
-        slot = _COST_SLOT.get(domain, slot)
-    return (domain, intent, slot, value) if slot in ACT_SLOTS[domain] else act
+class Topics:
+    """A name or a domain's noun sets the topic until the next does. A landmark or a taxi's stop does not.
+
+    `names` are the names and ids that the reply puts forward, each with one domain. `stops` are a taxi's.
+    """
+
+    def __init__(self, passage: Passage, context: Context) -> None:
+        self._passage, self._context, self._users = passage, context, context.topics()
+        self.names: list[Mention] = []
+        self.stops: list[Mention] = []
+        self._anchors: dict[int, list[Mention]] = {}  # by the start of their sentence
+        self._carried: dict[int, str | None] = {}
+        by_sentence: dict[int, list[Mention]] = {}
+        for word in sorted(passage.nouns() + passage.mentions):
+            by_sentence.setdefault(passage.span("sentence", word.start)[0], []).append(word)
+        self._has_firm_name = {
+            domain
+            for one in passage.mentions
+            if one.kind == "name" and not one.loose
+            for domain in one.domains
+        }
+        topic = next(iter(self._users), None)
+        for start, _ in passage.spans("sentence"):
+            words = by_sentence.get(start, [])
+            by_taxi = topic == "taxi" or any(word.kind in ("taxi", "car") for word in words)
+            anchors = [found for word in words if (found := self._anchor(word, topic, by_taxi))]
+            self._anchors[start], self._carried[start] = anchors, topic
+            asks = says("question", passage.around(start, "sentence"))
+            lasting = [one for one in anchors if not asks or one.domains[0] in self._users]
+            topic = lasting[-1].domains[0] if lasting else topic
+
+    def _anchor(self, word: Mention, topic: str | None, by_taxi: bool) -> Mention | None:
+        before = self._passage.before(word)
+        if word.kind in NAME_KINDS:
+            return self._name(word, topic, by_taxi)
+        if word.kind in DOMAINS:
+            stop = by_taxi and word.kind != "taxi" and self._passage.end_of_journey(word)
+            recalled = word.kind in self._context.domains and not says("aside", before)
+            meant = (word.kind in self._users or recalled) and not stop and not says("landmark", before)
+            return word._replace(domains=(word.kind,)) if meant else None
+        domains = tuple(one for one in self._users if one in word.domains) or ("taxi",) * (word.kind == "car")
+        telling = (
+            word.kind in _TELLING_KINDS and word.value != "hotel" and domains and not says("landmark", before)
+        )
+        return word._replace(domains=domains) if telling else None
+
+    def _name(self, name: Mention, topic: str | None, by_taxi: bool) -> Mention | None:
+        passage, owners = self._passage, name.domains or ("train",)
+        domain = next((one for one in (topic, *self._users) if one and one in owners), owners[0])
+        name, before = name._replace(domains=(domain,)), passage.before(name)
+        on_the_way = passage.end_of_journey(name) or (self._users == ["taxi"] and not says("calling", before))
+        if name.kind == "name" and by_taxi and on_the_way:
+            self.stops.append(name)
+            return None
+        in_mind = self._context.names.get(domain, [])
+        if passage.is_negated(name) or (says("landmark", before) and name.kind == "name"):
+            return None
+        if name.value not in in_mind and (name.loose or domain not in self._users):
+            only_one = domain in self._users and not in_mind and domain not in self._has_firm_name
+            introduced = says("naming", before) or (not name.loose and says("weak_naming", before))
+            if passage.text[name.start : name.end] in english()["ordinary_words"]:  # "the place is lovely"
+                introduced &= before.strip().lower() not in ("", "the")
+            if not (only_one or (introduced and (domain in self._users or not name.loose))):
+                return None
+        self.names.append(name)
+        return name
+
+    def at(self, position: int, fitting: Collection[str] = DOMAINS) -> str | None:
+        """The nearest of the `fitting` domains: in the clause, in the sentence, before it, or the user's."""
+        sentence, (start, end) = (self._passage.span(unit, position) for unit in ("sentence", "clause"))
+        anchors = sorted(
+            self._anchors[sentence[0]],
+            key=lambda one: (not start <= one.start < end, one.start > position, abs(one.start - position)),
+        )
+        choices = (*(one.domains[0] for one in anchors), self._carried[sentence[0]], *self._users)
+        return next((domain for domain in choices if domain in fitting), None)

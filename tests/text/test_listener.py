@@ -1,103 +1,98 @@
-"""The simulated user's way of listening, around an NLU whose readings are given."""
+"""What the simulated user hears in a reply."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shared_data import SHARED, needs_shared
 
+from multiwoz_env.database import DATA_FOLDER
+from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.engine.world import load_world
-from multiwoz_env.text_game.answers import Answers
-from multiwoz_env.text_game.listener import Listener, sentences_of
+from multiwoz_env.text_game.game import lexicon_of
+from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH, understand
+from multiwoz_env.text_game.topics import Context
+from multiwoz_env.versions import TEXT_VERSION
 
 
-class GivenNlu:
-    def __init__(self, readings):
-        self.readings, self.calls = readings, []
-
-    def understand(self, utterances, contexts=None, speaker="user"):
-        self.calls.append(utterances)
-        return [self.readings.get(utterance, []) for utterance in utterances]
-
-
-def listener(nlu):
-    return Listener(nlu, Answers(load_world().tables, load_world().codec))
-
-
-def heard(text, domain, asked="", readings=None):
-    own = [(domain, "request", slot, "?") for slot in asked.split()] or [(domain, "inform", "none", "none")]
-    return listener(GivenNlu(readings or {})).understand([text], [own])[0]
-
-
-def test_sentences_do_not_end_inside_values():
-    text = "It is at 12 St. Johns Street. It costs 3.50 pounds!\n\n- Phone: 1"
-    assert sentences_of(text) == ["It is at 12 St. Johns Street.", "It costs 3.50 pounds!", "- Phone: 1"]
-    assert max(map(len, sentences_of("word " * 800))) <= 400
+def heard(turn, text):
+    """`turn` is the user's domain, then the slots that it asked for, or with a value told."""
+    domain, *slots = turn.split()
+    own = [
+        (domain, "inform", *slot.split("=")) if "=" in slot else (domain, "request", slot, "?")
+        for slot in slots
+    ]
+    acts = understand(
+        text, Context.after([own or [(domain, "inform", "none", "none")]]), lexicon_of(load_world())
+    )
+    words = [
+        [part for part in act if part not in (domain, "inform", "none", "?")]
+        for act in acts
+        if act[0] != "general"
+    ]
+    return "; ".join(map(" ".join, words))
 
 
-def test_each_sentence_is_read_once_and_in_one_batch():
-    nlu = GivenNlu({})
-    ear = listener(nlu)
-    ear.understand(["One. Two.", "Two. Three."], [[], []])
-    ear.understand(["Three. One."], [[]])
-    assert nlu.calls == [["One.", "Two.", "Three."]]
+CASES = Path(__file__).with_name("replies.txt").read_text(encoding="utf-8").splitlines()[1:]
 
 
-def test_a_sentence_without_a_domain_is_about_the_last_one():
-    readings = {"Call 1.": [("attraction", "inform", "phone", "1")]}
-    assert heard("Call 1.", "restaurant", readings=readings) == [("restaurant", "inform", "phone", "1")]
-    assert heard("Now the hotel. Call 1.", "restaurant", readings=readings) == [
-        ("hotel", "inform", "phone", "1")
+@pytest.mark.parametrize("case", CASES)
+def test_what_is_heard(case):
+    turn, text, expected = (part.strip() for part in f"{case} ".split(" | "))
+    assert heard(turn, text.replace("\\n", "\n")) == expected
+
+
+PIECES = [case.split(" | ")[1] for case in CASES]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(" ".join(PIECES).split()) | st.text(max_size=4), max_size=40),
+    st.sampled_from(" \n|"),
+)
+def test_any_text_gives_valid_acts(words, joint):
+    context = Context.after([[("train", "request", "arrive", "?"), ("hotel", "inform", "people", "2")]])
+    acts = understand(joint.join(words)[:MAX_TEXT_LENGTH], context, lexicon_of(load_world()))
+    assert checked_acts(acts) == acts
+
+
+def test_the_users_english_is_pinned_to_the_text_version():
+    files = [DATA_FOLDER / "english.toml", DATA_FOLDER / "templates" / "user.toml"]
+    digest = hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in files).encode())
+    assert (TEXT_VERSION, digest.hexdigest()[:12]) == (1, "acf7c9a667e4")
+
+
+def users_acts(text):
+    """As far as the listener needs them. The file has only the user's words."""
+    domain = re.search("attraction|restaurant|taxi|train|hotel|place to stay|accommodation", text)[0]
+    domain = domain if domain in ("attraction", "restaurant", "taxi", "train") else "hotel"
+    asked = {"arrive": "train arrive|the arrival time", "leave": "train leave|the departure time"}
+    acts = [(domain, "request", slot, "?") for slot in asked if re.search(asked[slot], text)]
+    return [
+        (domain, "inform", *(("people", "2") if re.search("book|reserve", text) else ("none",) * 2)),
+        *acts,
     ]
 
 
-def test_a_reference_goes_to_the_train_while_that_is_the_topic():
-    readings = {"Reference AB12.": [("booking", "book", "ref", "AB12")]}
-    assert heard("Reference AB12.", "train", readings=readings) == [("train", "offerbooked", "ref", "AB12")]
-
-
-@pytest.mark.parametrize(
-    ("text", "domain", "slot", "value"),
-    [
-        ("**Address:** Gonville Place", "hotel", "addr", "gonville place"),
-        (
-            "Try cafe jello gallery, 13 magdalene street.",
-            "attraction",
-            "addr",
-            "cafe jello gallery, 13 magdalene street",
-        ),
-        ("That comes to £23.60 each.", "train", "ticket", "23.60 pounds"),
-        ("It has wifi, but there's no parking.", "hotel", "parking", "no"),
-        ("It has wifi, but there's no parking.", "hotel", "internet", "yes"),
-        ("I don't have any details of the entrance fee.", "attraction", "fee", "unknown"),
-    ],
-)
-def test_the_answer_to_a_question_is_caught_in_any_wording(text, domain, slot, value):
-    assert heard(text, domain, slot) == [(domain, "inform", slot, value)]
-
-
-def test_nothing_is_caught_that_was_not_asked_or_not_stated():
-    assert heard("It is in the north.", "hotel", "phone") == []
-    assert heard("Would you like the north?", "hotel", "area") == []
-    assert heard("There is no parking.", "hotel") == []
-    assert heard("The hotel is lovely.", "hotel", "type") == []
-
-
-def test_a_refusal_needs_a_negative_word():
-    readings = {
-        text: [("hotel", "nooffer", "area", "north")] for text in ("Area: north", "None in the north")
-    }
-    assert heard("Area: north", "hotel", readings=readings) == [("hotel", "inform", "area", "north")]
-    assert heard("None in the north", "hotel", readings=readings) == readings["None in the north"]
-
-
-def test_refusals_are_caught_in_any_wording():
-    assert heard("I couldn't find one in the north.", "hotel", "area") == [
-        ("hotel", "nooffer", "none", "none")
-    ]
-    assert heard("Sadly they're fully booked.", "hotel") == [("booking", "nobook", "none", "none")]
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["Let me check the wifi.", "Wifi.", "I don't know about the wifi.", "It has wifi. It has no wifi."],
-)
-def test_naming_an_amenity_or_saying_both_answers_nothing(text):
-    readings = {"Let me check the wifi.": [("hotel", "inform", "internet", "yes")]}
-    assert heard(text, "hotel", "internet", readings) == []
+@needs_shared
+def test_nearly_every_fact_of_a_real_assistants_replies_is_heard():
+    world, dialogs, hits = load_world(), {}, []
+    for line in (SHARED / "reference" / "assistant-replies.jsonl").read_text(encoding="utf-8").splitlines():
+        record = json.loads(line)
+        turns = dialogs.setdefault(record["dialog"], [])
+        turns.append(users_acts(record["user"]))
+        topic, strings = turns[-1][0][0], {}
+        turns.append(understand(record["reply"], Context.after(turns), lexicon_of(world)))
+        for domain, slot, value in record["meant"]:
+            acts = [act for act in turns[-1] if act[0] == (topic if domain == "booking" else domain)]
+            if slot in ("request", "nooffer", "nobook"):
+                hits.append(any(act[1:3] == (slot, value) for act in acts))
+            else:
+                told = [act[3] for act in acts if act[2] == slot and act[1] not in ("request", "nooffer")]
+                codes = [world.codec.encode(domain, slot, one, strings) for one in (value, *told)]
+                hits.append(codes[0] in codes[1:])
+    assert len(hits) == 223 and sum(hits) >= 0.97 * len(hits)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from multiwoz_baselines.hceds.normalising import respelled
+from multiwoz_baselines.hceds.topics import DOMAIN_WORDS
 from multiwoz_env.database import ABSENT_FOODS, UNKNOWN, Row, Tables
 from multiwoz_env.ontology import VENUES
 from multiwoz_env.spelling import DAYS
-from multiwoz_env.text_game.topics import DOMAIN_WORDS
 
 ANY = "any"
 _COLUMNS = (

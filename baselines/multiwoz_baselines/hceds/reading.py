@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 
 from multiwoz_baselines.hceds.lexicon import ANY, VENUES, Mention, grammar, patterns
 from multiwoz_baselines.hceds.line import STOPS, Line, informable
+from multiwoz_baselines.hceds.topics import moved_to
 from multiwoz_env.ontology import REQUEST_SLOTS, SEARCH_SLOTS, Act
 from multiwoz_env.spelling import DAYS
-from multiwoz_env.text_game.topics import moved_to
 
 _AMENITIES = ("internet", "parking")
 _OPEN_SLOTS = ("name", "food", "department")
