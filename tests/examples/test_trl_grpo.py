@@ -38,7 +38,8 @@ said = [
     {"role": "assistant", "content": turns[1]["text"]},
     {"role": "user", "content": turns[2]["text"]},
 ]
-public = tokenizer.apply_chat_template(said, tools=episode.env.tools, add_generation_prompt=True, tokenize=False)
+tools = episode.env.tools
+public = tokenizer.apply_chat_template(said, tools=tools, add_generation_prompt=True, tokenize=False)
 print(json.dumps([tokenizer.decode(own), shown, public]))
 """
 
