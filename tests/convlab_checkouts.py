@@ -1,6 +1,6 @@
 """ConvLab's rule-based parts, from the checkouts that MULTIWOZ_CONVLAB2 and MULTIWOZ_CONVLAB3 name.
 
-Run as a script, it prints the tables of docs/convlab.md.
+Run as a script, it prints the tables of docs/convlab.md, or plays the ConvLab rows of docs/hceds.md.
 """
 
 import contextlib
@@ -21,9 +21,16 @@ import numpy as np
 from tabulate import tabulate
 
 from multiwoz_env import evaluate
-from multiwoz_env.convlab import ConvLabAgent, ConvLabSystem, ConvLabUser
+from multiwoz_env.convlab import ConvLabAgent, ConvLabSystem, ConvLabUser, from_convlab, to_convlab
+from multiwoz_env.database import embedded_tables
 from multiwoz_env.engine.policies import SHIPPED
+from multiwoz_env.evaluation.text import dstc8_scores
+from multiwoz_env.files import write_json
 from multiwoz_env.partners.scripts import SCRIPTS
+from multiwoz_env.text.lexicon import Lexicon
+from multiwoz_env.text.nlg import Nlg
+from multiwoz_env.text.passage import Passage
+from multiwoz_env.text.references import with_references
 
 FOLDERS = {
     version: Path(folder).resolve()
@@ -42,6 +49,26 @@ def seed_all(seed):
     np.random.seed(seed)
 
 
+class Hearing(ConvLabAgent):
+    """Hears English through an NLU. It answers in acts, and its NLG only gives the NLU a context."""
+
+    def __init__(self, nlu, policy, nlg, seed=0):
+        self._nlu, self._nlg, self._rng = nlu, nlg, random.Random(seed)
+        self._lexicon = Lexicon(embedded_tables())
+        super().__init__(policy, seed=seed)
+
+    def init_session(self):
+        super().init_session()
+        self.texts = []
+
+    def response(self, observation):
+        (heard,) = self._nlu.understand([observation], [self.texts])
+        heard = with_references(heard, Passage(observation, self._lexicon))  # as in a `Pipeline`
+        reply = super().response(to_convlab(heard, speaker="user"))
+        self.texts += [observation, self._nlg.say("system", from_convlab(reply), self._rng)]
+        return reply
+
+
 class Checkout:
     def __init__(self, version):
         self.version = version
@@ -53,8 +80,8 @@ class Checkout:
         with contextlib.redirect_stdout(io.StringIO()):
             return self.module("policy.rule.multiwoz").RulePolicy(character=character)
 
-    def pipeline(self, tracker, policy, name):
-        return self.module("dialog_agent").PipelineAgent(None, tracker, policy, None, name)
+    def pipeline(self, tracker, policy, name, nlg=None):
+        return self.module("dialog_agent").PipelineAgent(None, tracker, policy, nlg, name)
 
     def rule_system(self):
         """ConvLab-3's copy of the policy still expects ConvLab-2's acts and tracker, and fails on its own."""
@@ -77,8 +104,10 @@ class Checkout:
 
     def sessions(self, agent, dialogs, seed=0):
         """Each dialog's goal, turns and verdict, in ConvLab's session with its user and evaluator."""
-        user = self.pipeline(None, self.policy("usr"), "user")
-        evaluator = self.module("evaluator.multiwoz_eval").MultiWozEvaluator()
+        hears = isinstance(agent, Hearing)
+        voice = self.module("nlg.template.multiwoz").TemplateNLG(is_user=True) if hears else None
+        user = self.pipeline(None, self.policy("usr"), "user", voice)
+        self.evaluator = evaluator = self.module("evaluator.multiwoz_eval").MultiWozEvaluator()
         session = self.module("dialog_agent").BiSession(agent, user, None, evaluator)
         for number in range(dialogs):
             seed_all(seed * 1_000_000 + number)
@@ -91,6 +120,25 @@ class Checkout:
 
     def success(self, system, dialogs, seed=0):
         return np.mean([met for *_, met in self.sessions(self.agent(system, seed), dialogs, seed)])
+
+    def text_scores(self, agent, dialogs, seed=0):
+        """A row of HCEDS's tables. As in ConvLab's analyzer, a mean is over the dialogs with that score."""
+        from scipy.stats import binomtest
+
+        names = ("success", "inform_precision", "inform_recall", "inform_f1", "match", "replies")
+        played = [
+            (met, *self.evaluator.inform_F1(), self.evaluator.book_rate(), len(turns) - 1)
+            for _, turns, met in self.sessions(agent, dialogs, seed)
+        ]
+        means = dict(zip(names, np.nanmean(np.array(played, float), axis=0).tolist(), strict=True))
+        bounds = binomtest(sum(met for met, *_ in played), dialogs).proportion_ci(method="wilson")
+        return {
+            "dialogs": dialogs,
+            "seed": seed,
+            "strict_success": None,
+            "intervals": {"success": list(map(float, bounds))},
+            "dstc8": dstc8_scores(means, means["replies"]),
+        }
 
 
 @contextlib.contextmanager
@@ -147,6 +195,19 @@ def their_system(found, _, dialogs, seed):
         yield row
 
 
+def add_hceds_rows(checkout, path, dialogs, seed):
+    from multiwoz_baselines.hceds import tables
+    from multiwoz_baselines.nlu import load_nlu
+    from multiwoz_baselines.results import read_hceds
+
+    results = read_hceds(path)
+    for name, (nlu, policy, multi_intent) in tables.SYSTEMS.items():
+        agent = Hearing(load_nlu(nlu), policy, Nlg(multi_intent), seed)
+        results["rows"][tables.row_name(name, tables.CONVLAB)] = checkout.text_scores(agent, dialogs, seed)
+    write_json(path, results)
+    return tables.format_tables(results)
+
+
 TABLES = {table.__name__.replace("_", "-"): table for table in (their_evaluators, their_users, their_system)}
 
 
@@ -155,14 +216,23 @@ TABLES = {table.__name__.replace("_", "-"): table for table in (their_evaluators
 @click.option(
     "--system", "systems", multiple=True, help="A name or checkpoint folder, in place of the usual."
 )
+@click.option(
+    "--hceds",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Add the rows of ConvLab-2's user, in English, to this hceds.json of `reproduce hceds`.",
+)
 @click.option("--dialogs", default=300)
 @click.option("--seed", default=0)
-def main(tables, systems, dialogs, seed):
+def main(tables, systems, hceds, dialogs, seed):
     if not FOLDERS:
         raise click.UsageError("set MULTIWOZ_CONVLAB2 or MULTIWOZ_CONVLAB3 to a checkout's folder")
+    if hceds and 2 not in FOLDERS:
+        raise click.UsageError("--hceds needs MULTIWOZ_CONVLAB2")
     systems = [os.path.abspath(system) if os.path.isdir(system) else system for system in systems]
     with checkouts() as found:
-        for name in tables or TABLES:
+        for title, table in add_hceds_rows(found[2], hceds, dialogs, seed).items() if hceds else ():
+            click.echo(f"{title}\n{table}\n")
+        for name in tables or (() if hceds else TABLES):
             rows = list(TABLES[name](found, systems, dialogs, seed))
             click.echo(f"{name}\n{tabulate(rows, 'keys', 'github', floatfmt='.1%')}\n")
 

@@ -1,11 +1,12 @@
 """The adapters inside ConvLab itself. MULTIWOZ_CONVLAB2 and MULTIWOZ_CONVLAB3 name the checkouts."""
 
 import re
+import shutil
 
 import gymnasium
 import numpy as np
 import pytest
-from convlab_checkouts import FOLDERS, SYSTEMS, THEIRS, USERS, checkouts, scores, seed_all
+from convlab_checkouts import FOLDERS, SYSTEMS, THEIRS, USERS, add_hceds_rows, checkouts, scores, seed_all
 from shared_data import ROOT
 
 from multiwoz_env import SYSTEM_ACTS, score_transcripts
@@ -65,6 +66,16 @@ def test_convlabs_rule_system_fares_the_same_through_both_adapters(convlab):
     agents = convlab.rule_system(), convlab.agent(ConvLabSystem(convlab.rule_system()))
     direct, adapted = ([met for *_, met in convlab.sessions(agent, 150)] for agent in agents)
     assert direct == adapted and not all(direct)
+
+
+@needs_convlab_2
+@pytest.mark.parametrize("convlab", [2], indirect=True)
+def test_hceds_hears_convlabs_user_in_english(convlab, tmp_path):
+    results = pytest.importorskip("multiwoz_baselines.results")
+    path = shutil.copy(ROOT / "tests/samples/hceds-results-1.json", tmp_path)
+    tables = add_hceds_rows(convlab, path, dialogs=6, seed=1)
+    assert [table.count("ConvLab-2") for table in tables.values()][:3] == [2, 4, 4]
+    assert results.read_hceds(path)["rows"]["HCEDS: ConvLab-2"]["dstc8"]["success"] >= 0.5
 
 
 def test_the_docs_examples_run(convlab):

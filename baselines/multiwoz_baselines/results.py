@@ -1,7 +1,7 @@
 """The results files of `multiwoz-env reproduce` and of the shipped baselines. Reading them needs no torch."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from msgspec import Meta
 
@@ -72,7 +72,7 @@ class Comparison(TypedDict):
 
 
 class _TextScores(TypedDict):
-    strict_success: float
+    strict_success: float | None  # ConvLab's evaluator has none
     intervals: dict[str, tuple[float, float] | None]
     dstc8: dict[str, float | None]
 
@@ -93,6 +93,7 @@ class _Table6(TypedDict):
     epochs: int
     seed: int
     rows: dict[str, dict[str, dict[str, float | dict[str, float]]]]
+    variants: NotRequired[dict[str, str]]  # of the shipped rows
 
 
 def _read(path: PathLike, schema: type, what: str) -> dict[str, Any]:

@@ -15,11 +15,15 @@ from click.testing import CliRunner
 from small_corpus import official_corpus
 
 from multiwoz_baselines.cli.train_nlu import hcenlu_command
-from multiwoz_baselines.nlu import load_nlu
+from multiwoz_baselines.nlu import Nlu, encoder, load_nlu
 from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_punctuation
 from multiwoz_baselines.nlu.bert import BERT_WIDTH, BertFeatures, Pieces
-from multiwoz_baselines.nlu.model import BiLstm
-from multiwoz_baselines.nlu.scoring import score
+from multiwoz_baselines.nlu.examples import Example
+from multiwoz_baselines.nlu.layers import BiLstm
+from multiwoz_baselines.nlu.model import new_network
+from multiwoz_baselines.nlu.references import with_marked_references
+from multiwoz_baselines.nlu.scoring import as_the_corpus_labels, score
+from multiwoz_baselines.nlu.svm import Svmlu
 from multiwoz_baselines.nlu.synthetic import (
     PHRASINGS,
     template_examples,
@@ -29,8 +33,10 @@ from multiwoz_baselines.nlu.synthetic import (
 from multiwoz_baselines.nlu.table6 import format_table6, measure_table6
 from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples
 from multiwoz_baselines.nlu.variants import VARIANTS
+from multiwoz_baselines.nlu.vocabulary import Vocabulary
 from multiwoz_baselines.nlu.words import split_words
 from multiwoz_baselines.rl.run import Stopped, run
+from multiwoz_env.corpus.dialogs import Span
 from multiwoz_env.corpus.reader import parse_corpus
 from multiwoz_env.errors import InputError
 from multiwoz_env.text.phrasebook import written_phrasebook
@@ -52,6 +58,27 @@ class TwoPiecesAWord(BertFeatures):
             rng = torch.Generator().manual_seed(zlib.crc32(repr(utterances).encode()) + len(words))
             features = torch.randn(2 * len(words), BERT_WIDTH, generator=rng).bfloat16()
             self.cache[words] = Pieces(features, sorted([*range(len(words))] * 2))
+
+
+@pytest.fixture
+def small_encoder(monkeypatch):
+    """Stands in for the hub's files: one layer of random weights, and two pieces a word."""
+
+    def pretrained(name):
+        rows = {"word": 200, "position": encoder.POSITIONS, "token_type": 2}
+        width, kind = encoder.ENCODER_WIDTH, name.split(".")[1].removesuffix("_embeddings")
+        outputs = 4 * width if "intermediate" in name else rows.get(kind, width)
+        inputs = 4 * width if "0.output.dense" in name else width
+        shape = (outputs,) if "bias" in name or "Norm" in name else (outputs, inputs)
+        return (0.1 * torch.randn(shape, generator=torch.Generator().manual_seed(len(name)))).half()
+
+    monkeypatch.setattr(encoder, "_LAYERS", 1)
+    monkeypatch.setattr(encoder, "CONTEXT_LAYERS", 0)
+    monkeypatch.setattr(encoder, "_pretrained", pretrained)
+    monkeypatch.setattr(encoder, "_word_pieces", lambda word: [104 + ord(word[0]) % 90, 199])
+    encoder.wordpieces.cache_clear()
+    yield
+    encoder.wordpieces.cache_clear()
 
 
 def train(*arguments, **options):
@@ -91,8 +118,8 @@ def test_the_command_does_not_overwrite_a_model(trained):
     assert manifest(trained) == before
 
 
-@pytest.mark.parametrize("variant", ["milu", "hcenlu"])
-def test_ctrl_c_leaves_a_model_that_works_and_resumes_exactly(variant, tmp_path):
+@pytest.mark.parametrize("variant", ["milu", "hcenlu", "tuned"])
+def test_ctrl_c_leaves_a_model_that_works_and_resumes_exactly(variant, tmp_path, small_encoder):
     def trainer():
         return NluTrainer(Splits.of(DIALOGS), Recipe(variant, 3, 1, 40, (8, 8)), CPU, TwoPiecesAWord())
 
@@ -157,19 +184,19 @@ def test_truncated_or_missing_weights_are_refused(trained, tmp_path):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_each_head_sees_the_context_only_where_the_variant_says(variant):
+def test_each_head_sees_the_context_only_where_the_variant_says(variant, small_encoder):
     nlu = train(Splits.of(DIALOGS), Recipe(variant, epochs=1), CPU, TwoPiecesAWord())
     pair = [SYSTEM, replace(SYSTEM, context=("A taxi , then",))]
     nlu.batcher.prepare(pair)
-    (intents, tags), (other_intents, other_tags) = (nlu.scores(nlu.batcher.batch([one])) for one in pair)
-    assert (not torch.equal(intents, other_intents)) == ("a4i" in variant or variant == "hcenlu")
-    assert (not torch.equal(tags, other_tags)) == ("s4t" in variant or variant == "hcenlu")
+    (intents, tags), (other_intents, other_tags) = (nlu.scores([one]) for one in pair)
+    assert (not torch.equal(intents, other_intents)) == ("a4i" in variant or variant in ("hcenlu", "tuned"))
+    assert (not torch.equal(tags, other_tags)) == ("s4t" in variant or variant in ("hcenlu", "tuned"))
 
 
 def test_a_words_later_pieces_are_tagged_x():
     nlu = train(Splits.of(DIALOGS), Recipe("b", epochs=1), CPU, TwoPiecesAWord())
     nlu.batcher.prepare([USER])
-    _, tags = nlu.batcher.targets([USER], nlu.batcher.batch([USER]))
+    _, tags = nlu.batcher.targets([USER])
     assert "".join(nlu.vocabulary.tags[tag][-1] for tag in tags[0]) == "OXSXOXOXSXOXOXSXOX"
 
 
@@ -179,6 +206,50 @@ def test_padding_does_not_reach_the_states_of_a_text():
         lstm(one, torch.tensor([5])) for one in (inputs, inputs[:, :5])
     )
     torch.testing.assert_close((padded[:, :5], padded_last), (exact, exact_last))
+
+
+def test_the_encoder_reads_a_turn_the_same_in_any_batch(small_encoder, monkeypatch):
+    monkeypatch.setattr("multiwoz_baselines.nlu.understanding.has_fast_bfloat16", lambda device: False)
+    nlu = train(Splits.of(DIALOGS), Recipe("tuned", epochs=1), CPU)
+    nlu.network.eval()
+    longer = Example("user", "a taxi to ely " * 20, ("where to ? " * 30,) * 3)
+    (intents, tags), (padded_intents, padded_tags) = nlu.scores([SYSTEM]), nlu.scores([SYSTEM, longer])
+    torch.testing.assert_close(
+        (padded_intents[:1], padded_tags[:1, : tags.shape[1]]), (intents, tags), atol=1e-3, rtol=1e-5
+    )
+
+
+def test_onenet_gives_one_domain_and_at_most_one_intent():
+    examples = training_examples(160, random.Random(0), False)
+    network = new_network("onenet", Vocabulary.of(examples, with_words=True))
+    network.intent_head.bias.data += 10  # so that an untrained model gives labels
+    found = Nlu(network, CPU).label(examples)
+    domains = [{act[0] for act in (*one.labels, *(span.act for span in one.spans))} for one in found]
+    assert max(len(some - {"booking", "general"}) for some in domains) == 1
+    assert max(len(one.labels) for one in found) == 1
+
+
+def test_svmlu_learns_labels_and_finds_values_that_only_the_database_has():
+    svm = Svmlu(training_examples(800, random.Random(0), False))
+    (found,) = svm.label([Example("user", "i need a train to peterborough. thanks")])
+    assert [span.act for span in found.spans] == [("train", "inform", "dest", "peterborough")]
+    assert svm.label([Example("user", "bye")])[0].labels == (("general", "bye", "none", "none"),)
+
+
+def test_references_are_marked_as_the_corpus_would():
+    text, names = "a table in the same area as the hotel", ("restaurant", "inform", "area")
+    (span,) = with_marked_references(Example("user", text, spans=(Span((*names, text[11:]), 11, 37),))).spans
+    assert text[span.start : span.end] == "same area"
+
+
+def test_a_taxis_venues_are_marked_for_training_and_left_out_of_the_corpus_score():
+    turn = Example(
+        "user", "a taxi from the hotel to my restaurant", labels=(("taxi", "inform", "none", "none"),)
+    )
+    marked = with_marked_references(turn)
+    assert [span.act[2:] for span in marked.spans] == [("depart", "the hotel"), ("dest", "my restaurant")]
+    assert as_the_corpus_labels(marked) == turn
+    assert as_the_corpus_labels(USER) == USER
 
 
 def test_bert_runs_once_for_an_utterance_and_forgets_the_least_used():
@@ -212,7 +283,7 @@ def test_scores_pool_labels_and_spans():
 
 def test_table_6_shows_what_was_measured_and_what_was_not():
     results = measure_table6(DIALOGS + parse_corpus(official_corpus(1, "T"), "test"), ["milu"], epochs=1)
-    milu, bert = format_table6(results).splitlines()[2:4]
+    milu, bert = format_table6(results).splitlines()[4:6]
     assert f"{100 * results['rows']['milu']['overall']['f1']:.1f} (83)" in milu
     assert "not run (84)" in bert
 

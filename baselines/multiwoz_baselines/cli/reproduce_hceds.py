@@ -19,8 +19,8 @@ from multiwoz_env.errors import InputError
 from multiwoz_env.files import write_json, write_text
 
 _CAVEATS = (
-    "The paper's figures are in brackets. Its simulated user was DSTC8's and this one is not, so compare the "
-    "rows with each other, not with the paper. The paper's human evaluation (Table 5) is not reproduced."
+    "The paper's simulated user was DSTC8's, to which ConvLab-2's is the closest. HCENLU is the shipped "
+    "`hcenlu`: a fine-tuned encoder, not the paper's network. Table 5, by people, is not reproduced."
 )
 
 
@@ -64,7 +64,7 @@ def hceds_command(
 ) -> None:
     """Tables 4, 6, 7 and 8 of the HCEDS paper, beside its figures.
 
-    The end-to-end rows are played with the shipped NLUs. The rows with mined templates need the corpus.
+    The end-to-end rows are played with the shipped NLUs. Those of Tables 7 and 8 need the corpus.
     """
     if stored and (corpus or dialogs or seed or goals != "benchmark" or not pretrained):
         raise click.UsageError("--stored plays nothing, so it goes with --out alone")

@@ -17,19 +17,19 @@ from multiwoz_env.corpus.download import find_corpus
 from multiwoz_env.corpus.reader import read_corpus
 from multiwoz_env.errors import InputError
 
-_EPOCHS_HELP = f"[default: {RECIPES['hcenlu'].epochs}, or {RECIPES['milu'].epochs} for milu]"
+_EPOCHS_HELP = f"[default: {', '.join(f'{name} {recipe.epochs}' for name, recipe in RECIPES.items())}]"
 
 
 @click.command("hcenlu")
 @click.option("--corpus", type=Path, help="A file, zip or folder.  [default: the downloaded corpus]")
-@click.option("--variant", type=click.Choice(list(VARIANTS)), default="hcenlu")
+@click.option("--variant", type=click.Choice(list(VARIANTS)), help="[default: that of --start, or tuned]")
 @click.option("--epochs", type=click.IntRange(1, 1000), help=_EPOCHS_HELP)
 @click.option("--start", metavar="NLU", help="Begin with the weights of this shipped NLU or folder.")
 @click.option("--synthetic/--no-synthetic", default=True, help="Add made-up turns, as the text game needs.")
 @run_options("nlu-VARIANT")
 def hcenlu_command(
     corpus: Path | None,
-    variant: str,
+    variant: str | None,
     epochs: int | None,
     start: str | None,
     synthetic: bool,
@@ -38,7 +38,9 @@ def hcenlu_command(
     out: Path | None,
 ) -> None:
     """Train an NLU on a corpus, and score it on the test split if there is one."""
-    usual = RECIPES["hcenlu" if VARIANTS[variant].bert else "milu"]
+    earlier = load_network(start) if start else None
+    variant = variant or (earlier.variant_name if earlier else "tuned")
+    usual = RECIPES.get(variant) or RECIPES["hcenlu" if VARIANTS[variant].bert else "milu"]
     recipe = replace(usual, variant=variant, epochs=epochs or usual.epochs, seed=seed)
     if not synthetic:
         recipe = replace(recipe, synthetic_turns=0, synthetic_per_epoch=(0, 0))
@@ -48,7 +50,6 @@ def hcenlu_command(
             f"{folder} holds a model already. To go on from it, give --start {folder} and another --out"
         )
     with training():
-        earlier = load_network(start) if start else None
         splits = Splits.of(read_corpus(find_corpus(corpus)))
         trainer = NluTrainer(splits, recipe, place, start=earlier)
         nlu = Nlu(run(trainer, folder).model, place, trainer.bert)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 from multiwoz_baselines.nlu import load_nlu
 from multiwoz_env import Pipeline, evaluate_text
 from multiwoz_env.corpus.dialogs import CorpusDialog
+from multiwoz_env.evaluation.tables import interval
 from multiwoz_env.evaluation.text import DSTC8_FORMATS, dstc8_cells
 from multiwoz_env.text.mining import mine_templates
 from multiwoz_env.text.nlg import Nlg
@@ -17,12 +18,9 @@ _SETTING = ("goals", "goals_digest", "seed", "rules_version", "suite_version", "
 
 
 class System(NamedTuple):
-    """`mined` names the speaker that prefers templates mined from the corpus's test split."""
-
     nlu: str
     policy: str
     multi_intent: bool
-    mined: str | None = None
 
 
 HCEDS, BASELINE = System("hcenlu", "rule", True), System("milu", "rule-plain", False)
@@ -35,9 +33,6 @@ SYSTEMS = {
     "-HCENLU": HCEDS._replace(nlu=BASELINE.nlu),
     "-SP": HCEDS._replace(policy=BASELINE.policy),
     "-MINLG": HCEDS._replace(multi_intent=False),
-    "HCEDS, mined user": HCEDS._replace(mined="user"),
-    "-HCENLU, mined user": HCEDS._replace(nlu=BASELINE.nlu, mined="user"),
-    "HCEDS, mined system": HCEDS._replace(mined="system"),
 }
 # The paper's figures, in the order of DSTC8's columns. Tables 7 and 8 start from its "(new)" rows.
 TABLES: dict[str, dict[str, str]] = {
@@ -57,50 +52,59 @@ TABLES: dict[str, dict[str, str]] = {
         "-SP": "70.6% 39.46 7.26 0.77 0.89 0.81",
         "-MINLG": "86.8% 58.85 7.31 0.92 0.95 0.93",
     },
-    "In people's words: templates mined from the test split": {
-        name: "" for name, system in SYSTEMS.items() if system.mined
-    },
 }
+TABLE_4 = next(iter(TABLES))
+# The users, as the tables name them. ConvLab's rows are played by tests/convlab_checkouts.py.
+WRITTEN, MINED, CONVLAB = "agenda, written", "population, mined", "ConvLab-2"
+
+
+def row_name(system: str, user: str) -> str:
+    return system if user == WRITTEN else f"{system}: {user}"
 
 
 def play_systems(
     test_split: Sequence[CorpusDialog], goals: str, dialogs: int | None, seed: int
 ) -> dict[str, Any]:
-    """Every system's overall scores. Those with mined templates are left out if `test_split` is empty."""
+    """Table 4's systems with the written user, and all with the mined one if there is a test split."""
     nlus = {name: load_nlu(name) for name in (BASELINE.nlu, HCEDS.nlu)}
-    mined = mine_templates(test_split)
-    playable = {name: system for name, system in SYSTEMS.items() if test_split or not system.mined}
+    users = {WRITTEN: ("agenda", Nlg()), MINED: ("population", Nlg(mined=mine_templates(test_split)))}
+    pairs = [(name, WRITTEN) for name in TABLES[TABLE_4]] + [(name, MINED) for name in SYSTEMS if test_split]
     rows = {}
-    for name, system in tqdm(playable.items(), unit="system", leave=False, disable=None):
-        nlg = Nlg(system.multi_intent, mined if system.mined == "system" else None)
-        report = evaluate_text(
-            system=Pipeline(nlus[system.nlu], system.policy, nlg),
-            goals=goals,
-            dialogs=dialogs,
-            seed=seed,
-            user_templates=Nlg(mined=mined if system.mined == "user" else None),
-        )
-        rows[name] = report["overall"] | {"failures": report["failures"]}
+    for name, user in tqdm(pairs, unit="system", leave=False, disable=None):
+        system, (policy, voice) = SYSTEMS[name], users[user]
+        pipeline = Pipeline(nlus[system.nlu], system.policy, Nlg(system.multi_intent))
+        report = evaluate_text(policy, pipeline, goals, dialogs=dialogs, seed=seed, user_templates=voice)
+        rows[row_name(name, user)] = report["overall"] | {"failures": report["failures"]}
     setting = {key: report[key] for key in _SETTING} | {"dialogs": report["overall"]["dialogs"]}
     return {"format": 1, **setting, "rows": rows}
 
 
-def _cells(scores: dict[str, Any] | None, paper: str) -> list[str]:
-    if scores is None:
-        return ["needs the corpus"]
-    cells = dstc8_cells(scores["dstc8"])
-    for place, published in enumerate(paper.split()):
-        cells[place] += f" ({published})"
-    low, high = scores["intervals"]["success"]
-    return [*cells, f"{100 * low:.1f}-{100 * high:.1f}", f"{scores['strict_success']:.1%}"]
+def _cells(scores: dict[str, Any]) -> list[str]:
+    success, *others = dstc8_cells(scores["dstc8"])
+    strict = scores["strict_success"]
+    return [f"{success} ({interval(scores, 'success')})", *others, "-" if strict is None else f"{strict:.1%}"]
 
 
 def format_tables(results: dict[str, Any]) -> dict[str, str]:
-    """Markdown by title, with the paper's figures in brackets."""
-    headers = ["system", *DSTC8_FORMATS, "success, 95%", "strict_success"]
-    tables = {}
-    for title, rows in TABLES.items():
-        cells = [[name, *_cells(results["rows"].get(name), paper)] for name, paper in rows.items()]
-        padded = [row + [""] * (len(headers) - len(row)) for row in cells]
-        tables[title] = tabulate(padded, headers, tablefmt="github", disable_numparse=True)
-    return tables
+    """Markdown by title: the paper's rows, and then those of each user that played all of the table's."""
+    headers = ["user", "system", "success (95%)", *list(DSTC8_FORMATS)[1:], "strict_success"]
+    played, tables = results["rows"], {}
+    shown: set[str] = set()
+    for title, paper in TABLES.items():
+        tables[title] = [["the paper's", system, *figures.split()] for system, figures in paper.items()]
+        for user in (WRITTEN, MINED, CONVLAB):
+            names = {system: row_name(system, user) for system in paper}
+            if played.keys() >= set(names.values()):
+                tables[title] += [[user, system, *_cells(played[name])] for system, name in names.items()]
+                shown.update(names.values())
+    if others := [["", name, *_cells(scores)] for name, scores in played.items() if name not in shown]:
+        tables["Other rows"] = others
+    return {
+        title: tabulate(
+            [row + ["-"] * (len(headers) - len(row)) for row in rows],
+            headers,
+            "github",
+            disable_numparse=True,
+        )
+        for title, rows in tables.items()
+    }

@@ -1,21 +1,25 @@
 """Examples as tensors."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from multiwoz_baselines.nlu.bert import BERT_WIDTH, BertFeatures
+from multiwoz_baselines.nlu.encoder import POSITIONS, SEPARATOR, START, PieceBatch, wordpieces
 from multiwoz_baselines.nlu.examples import Example
 from multiwoz_baselines.nlu.vocabulary import CONTINUATION, OUTSIDE, UNKNOWN_WORD, Vocabulary, word_shape
 from multiwoz_baselines.nlu.words import Words, split_words, word_places
 from multiwoz_env.ontology import ROLES
 
-CONTEXT_PIECES = 48
+LSTM_CONTEXT_TURNS, LSTM_CONTEXT_PIECES = 3, 48
+CONTEXT_PIECES, TURN_PIECES = 80, 40
 WORD_CHARACTERS = 14
 ALPHABET_SIZE = 128
 NO_TAG = -100
@@ -36,8 +40,6 @@ class Batch:
     word_numbers: Tensor
     utterance: Sequences
     context: Sequences | None
-    first_pieces: list[dict[int, int]]
-    """For each example, the position of each word's first piece."""
 
 
 @lru_cache(maxsize=1 << 16)
@@ -46,56 +48,42 @@ def _characters(word: str) -> list[int]:
     return codes + [0] * (WORD_CHARACTERS - len(codes))
 
 
-class Batcher:
-    """Without BERT, each word is one piece."""
+class Batcher(ABC):
+    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
+        self._vocabulary, self._device = vocabulary, device
 
-    def __init__(
-        self, vocabulary: Vocabulary, bert: BertFeatures | None, with_context: bool, device: torch.device
-    ) -> None:
-        self._vocabulary, self._bert, self._device = vocabulary, bert, device
-        self._with_context = with_context
+    def prepare(self, examples: Sequence[Example], progress: bool = False) -> None:  # noqa: B027
+        """Compute ahead what the other methods will need for these examples."""
 
-    def prepare(self, examples: Sequence[Example], progress: bool = False) -> None:
-        """Run BERT on all that `batch` will need, in batches of like length."""
-        if self._bert:
-            texts = (text for one in examples for text in (one.text, *self._context(one)))
-            self._bert.prepare(map(split_words, texts), progress)
+    @abstractmethod
+    def batch(self, examples: Sequence[Example]) -> Batch | PieceBatch: ...
+
+    @abstractmethod
+    def piece_words(self, example: Example) -> Sequence[int]:
+        """For each piece of the utterance, the number of its word."""
 
     def length(self, example: Example) -> int:
-        return len(self._piece_words(split_words(example.text)))
+        return len(self.piece_words(example))
 
-    def batch(self, examples: Sequence[Example]) -> Batch:
-        table = {"": 0}
-        utterances = [split_words(example.text) for example in examples]
-        utterance = self._sequences([[words] for words in utterances], table, 0)
-        context = None
-        if self._with_context:
-            # The empty word in front gives the first turn of a dialog something to attend to.
-            contexts = [[None, *map(split_words, example.context)] for example in examples]
-            context = self._sequences(contexts, table, -CONTEXT_PIECES)
-        known = self._vocabulary.word_numbers
-        return Batch(
-            self._tensor([ROLES.index(example.speaker) for example in examples]),
-            self._tensor([_characters(word) for word in table]),
-            self._tensor([known.get(word_shape(word), UNKNOWN_WORD) if known else 0 for word in table]),
-            utterance,
-            context,
-            [self._first_pieces(words) for words in utterances],
-        )
+    def first_pieces(self, example: Example) -> dict[int, int]:
+        """The position of each word's first piece."""
+        first_pieces: dict[int, int] = {}
+        for piece, word in enumerate(self.piece_words(example)):
+            first_pieces.setdefault(word, piece)
+        return first_pieces
 
-    def targets(self, examples: Sequence[Example], batch: Batch) -> tuple[Tensor, Tensor]:
+    def targets(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         """Intent bits, and a tag for each piece. Of spans that overlap, the first is learnt."""
-        vocabulary = self._vocabulary
-        bits = torch.zeros(len(examples), len(vocabulary.labels))
-        width, rows = batch.utterance.spellings.shape[1], []
-        for row, (example, first_pieces) in enumerate(zip(examples, batch.first_pieces, strict=True)):
-            numbers = (vocabulary.label_numbers.get((example.speaker, *act)) for act in example.labels)
-            bits[row, [number for number in numbers if number is not None]] = 1
-            tags, length = self._word_tags(example), self.length(example)
-            rows.append([CONTINUATION] * length + [NO_TAG] * (width - length))
-            for word, piece in first_pieces.items():
-                rows[-1][piece] = tags[word]
-        return bits.to(self._device), self._tensor(rows)
+        known = self._vocabulary.label_numbers
+        bits = np.zeros((len(examples), len(known)), np.float32)
+        rows = np.full((len(examples), max(map(self.length, examples))), NO_TAG)
+        for row, example in enumerate(examples):
+            labels = ((example.speaker, *act) for act in example.labels)
+            bits[row, [known[label] for label in labels if label in known]] = 1
+            tags, first_pieces = self._word_tags(example), self.first_pieces(example)
+            rows[row, : self.length(example)] = CONTINUATION
+            rows[row, list(first_pieces.values())] = [tags[word] for word in first_pieces]
+        return self._tensor(bits), self._tensor(rows)
 
     def _word_tags(self, example: Example) -> list[int]:
         places = word_places(example.text)
@@ -110,17 +98,94 @@ class Batcher:
                     tags[word] = self._vocabulary.tag_numbers[example.speaker, *span.act[:3], position]
         return tags
 
+    def _speakers(self, examples: Sequence[Example]) -> Tensor:
+        return self._tensor([ROLES.index(example.speaker) for example in examples])
+
+    def _tensor(self, numbers: list[int] | list[list[int]] | np.ndarray) -> Tensor:
+        return torch.as_tensor(numbers, device=self._device)
+
+
+class EncoderBatcher(Batcher):
+    """The context is the end of each earlier turn, back to `CONTEXT_PIECES` in all."""
+
+    def piece_words(self, example: Example) -> Sequence[int]:
+        return wordpieces(example.text)[1][: POSITIONS - CONTEXT_PIECES - 1]
+
+    def batch(self, examples: Sequence[Example]) -> PieceBatch:
+        width, contexts = 1 + max(map(self.length, examples)), list(map(self._context, examples))
+        end = width + max(len(pieces) for pieces, _ in contexts)
+        pieces, segments = np.zeros((2, len(examples), end), np.int64)
+        pieces[:, 0] = START
+        for row, (example, (earlier, speakers)) in enumerate(zip(examples, contexts, strict=True)):
+            length, start = self.length(example), end - len(earlier)
+            pieces[row, 1 : 1 + length] = wordpieces(example.text)[0][:length]
+            segments[row, :width] = ROLES.index(example.speaker)
+            pieces[row, start:], segments[row, start:] = earlier, speakers
+        # By its positions, the context ends just before the utterance.
+        positions = [0, *range(CONTEXT_PIECES + 1, CONTEXT_PIECES + width)]
+        positions += range(CONTEXT_PIECES + 1 - (end - width), CONTEXT_PIECES + 1)
+        return PieceBatch(
+            self._speakers(examples),
+            self._tensor(pieces),
+            self._tensor(positions),
+            self._tensor(segments),
+            self._tensor(pieces > 0),
+            width,
+        )
+
+    def _context(self, example: Example) -> tuple[list[int], list[int]]:
+        pieces: list[int] = []
+        segments: list[int] = []
+        for distance, text in enumerate(reversed(example.context), 1):
+            turn = [*wordpieces(text)[0][-TURN_PIECES:], SEPARATOR]
+            pieces[:0] = turn
+            segments[:0] = [2 + (ROLES.index(example.speaker) + distance) % 2] * len(turn)
+            if len(pieces) >= CONTEXT_PIECES:
+                break
+        return pieces[-CONTEXT_PIECES:], segments[-CONTEXT_PIECES:]
+
+
+class LstmBatcher(Batcher):
+    """Without BERT, each word is one piece."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, bert: BertFeatures | None, with_context: bool, device: torch.device
+    ) -> None:
+        super().__init__(vocabulary, device)
+        self._bert, self._with_context = bert, with_context
+
+    def prepare(self, examples: Sequence[Example], progress: bool = False) -> None:
+        """Run BERT on all that `batch` will need, in batches of like length."""
+        if self._bert:
+            texts = (text for one in examples for text in (one.text, *self._context(one)))
+            self._bert.prepare(map(split_words, texts), progress)
+
+    def piece_words(self, example: Example) -> Sequence[int]:
+        return self._piece_words(split_words(example.text))
+
+    def batch(self, examples: Sequence[Example]) -> Batch:
+        table = {"": 0}
+        utterances = [split_words(example.text) for example in examples]
+        utterance = self._sequences([[words] for words in utterances], table, 0)
+        context = None
+        if self._with_context:
+            # The empty word in front gives the first turn of a dialog something to attend to.
+            contexts = [[None, *map(split_words, self._context(example))] for example in examples]
+            context = self._sequences(contexts, table, -LSTM_CONTEXT_PIECES)
+        known = self._vocabulary.word_numbers
+        return Batch(
+            self._speakers(examples),
+            self._tensor([_characters(word) for word in table]),
+            self._tensor([known.get(word_shape(word), UNKNOWN_WORD) if known else 0 for word in table]),
+            utterance,
+            context,
+        )
+
     def _context(self, example: Example) -> tuple[str, ...]:
-        return example.context if self._with_context else ()
+        return example.context[-LSTM_CONTEXT_TURNS:] if self._with_context else ()
 
     def _piece_words(self, words: Words) -> Sequence[int]:
         return self._bert.cache[words].word_numbers if self._bert else range(len(words))
-
-    def _first_pieces(self, words: Words) -> dict[int, int]:
-        first_pieces: dict[int, int] = {}
-        for piece, word in enumerate(self._piece_words(words)):
-            first_pieces.setdefault(word, piece)
-        return first_pieces
 
     def _sequences(
         self, rows: Sequence[Sequence[Words | None]], table: dict[str, int], start: int
@@ -141,6 +206,3 @@ class Batcher:
             self._tensor([len(row) for row in spellings]),
             pad_sequence(features, batch_first=True).to(self._device) if features else None,
         )
-
-    def _tensor(self, numbers: list[int] | list[list[int]]) -> Tensor:
-        return torch.tensor(numbers, device=self._device)

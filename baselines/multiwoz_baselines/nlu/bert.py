@@ -21,6 +21,14 @@ _MAX_PIECES = 512
 _BATCH_SIZE = 64
 
 
+def hub_error(name: str, megabytes: int) -> InputError:
+    return InputError(
+        f"cannot load {name} from the Hugging Face hub or its cache. Connect once to download it "
+        f"({megabytes} MB), or set HF_HOME to a copy of a cache that has it, or use the NLU 'milu', "
+        "which needs no download"
+    )
+
+
 class Pieces(NamedTuple):
     """An utterance's wordpieces."""
 
@@ -46,11 +54,7 @@ class BertFeatures:
                 use_safetensors=True,
             )
         except OSError as error:
-            raise InputError(
-                f"cannot load {BERT_NAME} from the Hugging Face hub or its cache. Connect once to download "
-                "it (440 MB), or set HF_HOME to a copy of a cache that has it, or use the NLU 'milu', "
-                "which needs no download"
-            ) from error
+            raise hub_error(BERT_NAME, 440) from error
         precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
         self._model = torch.nn.Module.to(model, device, precision).eval()
         self._device, self._capacity = device, capacity

@@ -7,7 +7,7 @@ from multiwoz_env.corpus.dialogs import CorpusTurn, Span
 from multiwoz_env.ontology import Act
 from multiwoz_env.text.templates import WORDED_VALUES, YES_OR_NO_SLOTS
 
-CONTEXT_TURNS = 3
+CONTEXT_TURNS = 6
 
 
 @dataclass(frozen=True)

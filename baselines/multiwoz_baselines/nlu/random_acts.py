@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 from typing import TypeVar
 
-from multiwoz_baselines.nlu.values import random_value
+from multiwoz_baselines.nlu.values import random_reference, random_value
 from multiwoz_env.database import UNKNOWN
 from multiwoz_env.ontology import (
     BOOKING_SLOTS,
@@ -13,6 +13,7 @@ from multiwoz_env.ontology import (
     SEARCH_SLOTS,
     SYSTEM_ACTS,
     USER_ACTS,
+    VENUES,
     Act,
     split_act,
 )
@@ -30,6 +31,7 @@ _SYSTEM_NAMES = [split_act(name)[:3] for name in SYSTEM_ACTS]
 _USER_COURTESIES = [split_act(name)[:3] for name in USER_ACTS if name.startswith("general")]
 _OFTEN_UNKNOWN = ("fee", "phone")
 DONTCARE_SHARE = 0.06
+_REFERENCE_SHARE = 0.15
 
 Item = TypeVar("Item")
 
@@ -54,6 +56,22 @@ def user_acts(domain: str, rng: random.Random) -> list[Act]:
     chosen = rng.choices(kinds, [6, 3 * bool(kinds[1]), 5, 1], k=rng.choice((1, 1, 2)))
     by_slot = {act[2]: act for kind in chosen for act in kind}
     return _some(by_slot.values(), 4, rng)
+
+
+def with_references(acts: list[Act], rng: random.Random) -> list[Act]:
+    """Some of the values become references, such as "same day as the train"."""
+    changed = []
+    for domain, intent, slot, value in acts:
+        refers = intent == "inform" and rng.random() < _REFERENCE_SHARE * (2 if domain == "taxi" else 1)
+        changed.append((domain, intent, slot, (refers and random_reference(domain, slot, rng)) or value))
+    return changed
+
+
+def user_choices(domain: str, rng: random.Random) -> list[Act]:
+    """Asking for a venue's name or for another venue, or declining to book, if the domain allows one."""
+    acts = [(domain, "request", "name", "?"), (domain, "reqalts", "none", "none")] * (domain in VENUES)
+    acts += [(domain, "nobook", "none", "none")] * bool(BOOKING_SLOTS[domain])
+    return [rng.choice(acts)] if acts else []
 
 
 def user_courtesy(rng: random.Random) -> Act:

@@ -1,8 +1,10 @@
 """Micro-averaged precision, recall and F1, as in the HCEDS paper's Table 6."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 from multiwoz_baselines.nlu.examples import Example
+from multiwoz_baselines.nlu.references import is_taxi_reference
 from multiwoz_baselines.nlu.words import split_words
 
 Scores = dict[str, dict[str, float]]
@@ -27,6 +29,19 @@ _MEASURES: dict[str, Callable[[Example], set[Hashable]]] = {
     "overall": _acts,
 }
 MEASURES = tuple(_MEASURES)
+
+
+def as_the_corpus_labels(example: Example) -> Example:
+    """Without the user's acts that the game has and the corpus's labelling scheme has not."""
+    if example.speaker != "user":
+        return example
+    labels = [
+        act
+        for act in example.labels
+        if act[1] not in ("nobook", "reqalts") and act[1:3] != ("request", "name")
+    ]
+    spans = [span for span in example.spans if not is_taxi_reference(span.act)]
+    return replace(example, labels=tuple(labels), spans=tuple(spans))
 
 
 def score(found: Sequence[Example], truth: Sequence[Example]) -> Scores:

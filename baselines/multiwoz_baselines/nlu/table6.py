@@ -11,9 +11,11 @@ from multiwoz_baselines.devices import find_device
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.loading import load_nlu
 from multiwoz_baselines.nlu.scoring import MEASURES, Scores, score
+from multiwoz_baselines.nlu.svm import Svmlu
 from multiwoz_baselines.nlu.synthetic import template_examples
-from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples
+from multiwoz_baselines.nlu.training import NluTrainer, Recipe, Splits, corpus_examples, corpus_scores
 from multiwoz_baselines.nlu.understanding import Nlu
+from multiwoz_baselines.nlu.variants import VARIANTS
 from multiwoz_baselines.rl.run import run
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.errors import InputError, unknown
@@ -24,6 +26,8 @@ TEMPLATE_TURNS = 2_000
 
 # F1 for intent, tag and overall, in percent.
 PAPER_F1 = {
+    "svmlu": ("-", "-", 56),
+    "onenet": ("-", "-", 64),
     "milu": (84, 82, 83),
     "b": (87, 83, 84),
     "b+c": (87, 82, 84),
@@ -39,8 +43,7 @@ Results = dict[str, Any]
 
 
 def score_on_corpus(nlu: Nlu, dialogs: Sequence[CorpusDialog]) -> Scores:
-    examples = corpus_examples(dialogs)
-    return score(nlu.label(examples), examples)
+    return corpus_scores(nlu, corpus_examples(dialogs))
 
 
 def score_on_templates(nlu: Nlu, turns: int = TEMPLATE_TURNS, seed: int = 0) -> dict[str, dict[str, float]]:
@@ -66,26 +69,32 @@ def measure_table6(
         raise InputError(
             "Table 6 needs a corpus with a test split, such as the folder that holds test.json.zip"
         )
-    bert = BertFeatures(place) if any(not row.endswith("milu") for row in rows) else None
+    bert = BertFeatures(place) if any(VARIANTS[row].bert for row in rows if row in VARIANTS) else None
     measured: Results = {}
+    variants = {}
     for row in rows:
         if row.startswith("shipped"):
             nlu = load_nlu(row.removeprefix("shipped "), device, bert)
             measured[row] = score_on_corpus(nlu, splits.test) | {"templates": score_on_templates(nlu)}
+            variants[row] = nlu.network.variant_name
+        elif row == "svmlu":
+            test = corpus_examples(splits.test)
+            measured[row] = score(Svmlu(corpus_examples(splits.training)).label(test), test)
         else:
             trainer = NluTrainer(splits, Recipe(row, epochs, seed=seed), place, bert)
             with TemporaryDirectory() as folder:
                 run(trainer, folder)
             measured[row] = score_on_corpus(trainer.nlu, splits.test)
     sizes = {"training_dialogs": len(splits.training), "test_dialogs": len(splits.test)}
-    return {"format": 1, **sizes, "epochs": epochs, "seed": seed, "rows": measured}
+    return {"format": 1, **sizes, "epochs": epochs, "seed": seed, "rows": measured, "variants": variants}
 
 
 def format_table6(results: Results) -> str:
     """Recall, precision and F1 in percent, with the paper's F1 in brackets."""
     rows = []
     for row, paper in PAPER_F1.items():
-        cells = [row]
+        tuned = results.get("variants", {}).get(row) == "tuned"
+        cells = [f"{row} (`tuned`, not the paper's network)" if tuned else row]
         for measure, published in zip(MEASURES, paper, strict=True):
             scores = results["rows"].get(row, {}).get(measure)
             ours = (

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn import functional
 from tqdm import tqdm
 
 from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_punctuation
 from multiwoz_baselines.nlu.batches import NO_TAG
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.examples import Example, dialog_examples
-from multiwoz_baselines.nlu.model import Network, Thresholds
-from multiwoz_baselines.nlu.scoring import score
+from multiwoz_baselines.nlu.model import Network, Thresholds, TunedNetwork, new_network
+from multiwoz_baselines.nlu.references import with_marked_references
+from multiwoz_baselines.nlu.scoring import Scores, as_the_corpus_labels, score
 from multiwoz_baselines.nlu.synthetic import training_examples
 from multiwoz_baselines.nlu.understanding import Nlu
 from multiwoz_baselines.nlu.variants import find_variant
@@ -25,9 +25,9 @@ from multiwoz_baselines.rl.trainer import BaseTrainer, seeded
 from multiwoz_env.corpus.dialogs import CorpusDialog
 from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ROLES
+from multiwoz_env.text.mining import mine_templates
 
-BATCH_SIZE = 32
-LEARNING_RATE = 2e-3
+LEARNING_RATE, ENCODER_RATE = 2e-3, 2.5e-4
 WEIGHT_DECAY = 0.05
 GRADIENT_NORM = 5.0
 WARM_UP_SHARE = 0.03
@@ -46,11 +46,15 @@ class Recipe:
     synthetic_per_epoch: tuple[int, int] = (0, 0)
     """How many of the user's and of the system's synthetic turns an epoch draws."""
     seed: int = 0
+    batch_size: int = 32
+    agreement: float = 0.0
+    """The weight of R-Drop's loss (Liang et al. 2021): two passes, with different dropout, should agree."""
 
 
 RECIPES = {
     "hcenlu": Recipe("hcenlu", 14, 2, 16_000, (4_000, 1_200)),
-    "milu": Recipe("milu", 18, 6, 120_000, (3_000, 10_000)),
+    "milu": Recipe("milu", 14, 6, 60_000, (6_000, 6_000), batch_size=64),
+    "tuned": Recipe("tuned", 22, 6, 60_000, (6_000, 600), batch_size=96, agreement=1.0),
 }
 
 
@@ -79,6 +83,10 @@ def corpus_examples(dialogs: Sequence[CorpusDialog]) -> list[Example]:
     return dialog_examples(dialog.turns for dialog in dialogs)
 
 
+def corpus_scores(nlu: Nlu, examples: Sequence[Example]) -> Scores:
+    return score(list(map(as_the_corpus_labels, nlu.label(examples))), examples)
+
+
 class NluTrainer(BaseTrainer[Network]):
     """An iteration is an epoch. After the last, the held-out dialogs choose the thresholds."""
 
@@ -100,28 +108,39 @@ class NluTrainer(BaseTrainer[Network]):
         self.settings, self.iterations, self._dialogs = recipe, recipe.epochs, len(splits.training)
         self._held_out = corpus_examples(splits.held_out)
         originals = [example for example in corpus_examples(splits.training) if split_words(example.text)]
+        made_up: list[Example] = []
+        if recipe.synthetic_turns:
+            originals, mined = list(map(with_marked_references, originals)), mine_templates(splits.training)
+            made_up = training_examples(recipe.synthetic_turns, rng, variant.reads_context, mined)
         self._choices = [[example, *_copies(example, recipe.swapped_copies, rng)] for example in originals]
-        made_up = training_examples(recipe.synthetic_turns, rng, variant.reads_context)
-        synthetic = [_carelessly(example, rng) for example in made_up]
+        synthetic = [_carelessly(with_marked_references(example), rng) for example in made_up]
         self._pools = [[example for example in synthetic if example.speaker == role] for role in ROLES]
         digest = hashlib.sha256(repr((self._choices, synthetic, self._held_out)).encode()).hexdigest()[:16]
         self.origin = {"dialogs": self._dialogs, "digest": digest, "weights": start and start.digest()}
-        vocabulary = Vocabulary.of(originals + synthetic, with_words=not variant.bert)
+        vocabulary = Vocabulary.of(originals + synthetic, with_words=variant.learns_words)
         if not (vocabulary.labels and vocabulary.span_kinds):
             raise InputError("training needs a corpus that has both acts and spans")
         with seeded(recipe.seed):
-            self.networks = network = Network(recipe.variant, vocabulary)
+            self.networks = network = new_network(recipe.variant, vocabulary)
         if start:
             network.start_from(start)
+        elif isinstance(network, TunedNetwork):
+            network.encoder.load_pretrained()
         self.bert = bert or (BertFeatures(device) if variant.bert else None)
         self.nlu = Nlu(network, device, self.bert)
-        self.optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+        groups: dict[float, list[torch.Tensor]] = {}
+        for name, weights in network.named_parameters():
+            groups.setdefault(ENCODER_RATE if name.startswith("encoder.") else LEARNING_RATE, []).append(
+                weights
+            )
+        rated = [{"params": weights, "initial_lr": rate} for rate, weights in groups.items()]
+        self.optimizer = torch.optim.AdamW(rated, weight_decay=WEIGHT_DECAY, fused=True)
 
     def trained_model(self) -> Network:
         return self.nlu.network
 
     def iterate(self, iteration: int, rng: np.random.Generator) -> dict[str, float]:
-        nlu, seed, total = self.nlu, int(rng.integers(1 << 63)), 0.0
+        nlu, seed, losses = self.nlu, int(rng.integers(1 << 63)), []
         torch.manual_seed(seed)  # for dropout
         draws = random.Random(seed)
         # BERT's rounding depends on its batches, so a resumed run must encode the same ones: everything.
@@ -129,22 +148,23 @@ class NluTrainer(BaseTrainer[Network]):
         examples = [draws.choice(examples) for examples in self._choices]
         for pool, count in zip(self._pools, self.settings.synthetic_per_epoch, strict=True):
             examples += draws.sample(pool, min(count, len(pool)))
-        batches = _batches_of_like_length(nlu, examples, draws)
+        batches = _batches_of_like_length(nlu, examples, self.settings.batch_size, draws)
         nlu.network.train()
         for step, batch in enumerate(tqdm(batches, unit="batch", leave=False, disable=None)):
             elapsed = (iteration + (step + 0.5) / len(batches)) / self.iterations
-            self.optimizer.param_groups[0]["lr"] = LEARNING_RATE * _rate_factor(elapsed)
+            for group in self.optimizer.param_groups:
+                group["lr"] = group["initial_lr"] * _rate_factor(elapsed)
             self.optimizer.zero_grad()
-            (loss := _loss(nlu, batch)).backward()
+            (loss := _loss(nlu, batch, self.settings.agreement) / self.settings.batch_size).backward()
             torch.nn.utils.clip_grad_norm_(nlu.network.parameters(), GRADIENT_NORM, foreach=True)
             self.optimizer.step()
-            total += loss.item()
+            losses.append(loss.detach())
         if iteration == self.iterations - 1:
             _choose_thresholds(nlu, self._held_out)
-        return {"dialogs": self._dialogs, "turns": len(examples), "loss": total / len(batches)}
+        return {"dialogs": self._dialogs, "turns": len(examples), "loss": torch.stack(losses).mean().item()}
 
     def validation_scores(self) -> dict[str, float]:
-        scores = score(self.nlu.label(self._held_out), self._held_out)
+        scores = corpus_scores(self.nlu, self._held_out)
         return {f"{measure}/f1": one["f1"] for measure, one in scores.items()}
 
 
@@ -163,29 +183,34 @@ def _rate_factor(progress: float) -> float:
     return max(0.0, min(progress / WARM_UP_SHARE, 1.0, 1.5 * (1 - progress)))
 
 
-def _batches_of_like_length(nlu: Nlu, examples: list[Example], rng: random.Random) -> list[list[Example]]:
+def _batches_of_like_length(
+    nlu: Nlu, examples: list[Example], size: int, rng: random.Random
+) -> list[list[Example]]:
     ordered = sorted(examples, key=lambda example: nlu.batcher.length(example) + 2 * rng.random())
-    batches = [ordered[start : start + BATCH_SIZE] for start in range(0, len(ordered), BATCH_SIZE)]
+    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
     rng.shuffle(batches)
     return batches
 
 
-def _loss(nlu: Nlu, examples: list[Example]) -> torch.Tensor:
-    batch = nlu.batcher.batch(examples)
-    true_bits, true_tags = nlu.batcher.targets(examples, batch)
-    intents, tags = nlu.scores(batch)
-    intent_loss = functional.binary_cross_entropy_with_logits(intents, true_bits, reduction="sum")
-    tag_loss = functional.cross_entropy(
-        tags.flatten(0, 1), true_tags.flatten(), ignore_index=NO_TAG, reduction="sum"
+def _loss(nlu: Nlu, examples: list[Example], agreement: float) -> torch.Tensor:
+    bits, tags = nlu.batcher.targets(examples)
+    if not agreement:
+        return nlu.network.loss(*nlu.scores(examples), bits, tags)
+    scores = nlu.scores(examples * 2)
+    # The mean of the two KL divergences is half of the chances' difference times the scores' difference.
+    intent_gaps, tag_gaps = (
+        (torch.sub(*chances.chunk(2)) * torch.sub(*logits.chunk(2))).sum(-1)
+        for chances, logits in zip(nlu.network.chances(*scores), scores, strict=True)
     )
-    return (intent_loss + tag_loss) / BATCH_SIZE
+    divergence = intent_gaps.sum() + (tag_gaps * (tags != NO_TAG)).sum()
+    return (nlu.network.loss(*scores, bits.repeat(2, 1), tags.repeat(2, 1)) + agreement * divergence) / 2
 
 
 def _choose_thresholds(nlu: Nlu, held_out: list[Example]) -> None:
     scores = {}
     for threshold in _THRESHOLDS:
         nlu.network.thresholds = Thresholds(threshold, threshold)
-        scores[threshold] = score(nlu.label(held_out), held_out)
+        scores[threshold] = corpus_scores(nlu, held_out)
     nlu.network.thresholds = Thresholds(
         intent=max(scores, key=lambda threshold: scores[threshold]["intent"]["f1"]),
         tag=max(scores, key=lambda threshold: scores[threshold]["tag"]["f1"]),

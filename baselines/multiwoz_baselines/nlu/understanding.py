@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from multiwoz_baselines.devices import has_fast_bfloat16
-from multiwoz_baselines.nlu.batches import Batch, Batcher
+from multiwoz_baselines.nlu.batches import Batcher, EncoderBatcher, LstmBatcher
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.examples import CONTEXT_TURNS, Example
 from multiwoz_baselines.nlu.model import Network
@@ -19,7 +19,7 @@ from multiwoz_env.ontology import ROLES, Act
 from multiwoz_env.spelling import MAX_VALUE_LENGTH
 
 CACHED_UTTERANCES = 8_000
-_BATCH_SIZE = 64
+_BATCH_SIZE = 16
 
 
 @dataclass
@@ -35,7 +35,15 @@ class Nlu:
     def __init__(self, network: Network, device: torch.device, bert: BertFeatures | None = None) -> None:
         self.network, self.vocabulary, self.device = network.to(device).eval(), network.vocabulary, device
         bert = (bert or BertFeatures(device, CACHED_UTTERANCES)) if network.variant.bert else None
-        self.batcher = Batcher(self.vocabulary, bert, network.variant.reads_context, device)
+        tuned = network.variant.network == "tuned"
+        self.batcher: Batcher = (
+            EncoderBatcher(self.vocabulary, device)
+            if tuned
+            else LstmBatcher(self.vocabulary, bert, network.variant.reads_context, device)
+        )
+        self._bfloat16 = has_fast_bfloat16(device) or (
+            tuned and device.type == "cuda" and torch.cuda.is_bf16_supported()
+        )
 
     def understand(
         self,
@@ -68,19 +76,17 @@ class Nlu:
         order = sorted((row for row, length in enumerate(lengths) if length), key=lengths.__getitem__)
         for start in range(0, len(order), _BATCH_SIZE):
             rows = order[start : start + _BATCH_SIZE]
-            batch = self.batcher.batch([examples[row] for row in rows])
             with torch.no_grad():
-                intents, tags = self.scores(batch)
-            for row, label_chances, tag_chances, first_pieces in zip(
-                rows, intents.sigmoid().cpu(), tags.softmax(-1).cpu(), batch.first_pieces, strict=True
-            ):
+                intents, tags = self.network.chances(*self.scores([examples[row] for row in rows]))
+            for row, label_chances, tag_chances in zip(rows, intents.cpu(), tags.cpu(), strict=True):
+                first_pieces = self.batcher.first_pieces(examples[row])
                 spans = tuple(self._spans(examples[row].text, tag_chances, first_pieces))
                 labelled[row] = replace(examples[row], labels=self._labels(label_chances), spans=spans)
         return labelled
 
-    def scores(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
-            intents, tags = self.network(batch)
+    def scores(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            intents, tags = self.network(self.batcher.batch(examples))
         return intents.float(), tags.float()
 
     def _labels(self, chances: Tensor) -> tuple[Act, ...]:

@@ -5,6 +5,7 @@ import string
 from functools import cache
 
 from multiwoz_env.database import ABSENT_FOODS, embedded_tables
+from multiwoz_env.encoding.codes import FIELD_OF, KINDRED_SLOTS
 from multiwoz_env.ontology import VENUES
 from multiwoz_env.spelling import DAYS, NUMBER_WORDS, is_time_slot
 
@@ -15,8 +16,15 @@ _RARE_FOODS = (
     "modern american, north african, north indian, romanian, scandinavian, singaporean, south indian, "
     "steakhouse, sushi, traditional, tuscan, venetian, world"
 )
-# The shipped NLUs were trained without these two, and a seed should draw the same sentences again.
+# Table 6's variants were trained without these two, and a seed should draw the same sentences again.
 _FOODS = sorted({*ABSENT_FOODS, *_RARE_FOODS.split(", ")} - {"barbecue", "ethiopian"})
+_SHARED = {
+    "area": ("area", "area", "part of town"),
+    "day": ("day",),
+    "people": ("group", "group of people", "number of people", "party"),
+    "price": ("price range",),
+    "time": ("time",),
+}
 _TYPED = {
     "centre": ("center", "city center", "city centre", "town centre", "centre of town"),
     "cheap": ("inexpensive",),
@@ -56,6 +64,21 @@ def random_value(domain: str, slot: str, rng: random.Random) -> str | None:
         case "restaurant", "food" if rng.random() < 0.3:
             return rng.choice(_FOODS)
     return rng.choice(_column(domain, slot) or (None,))
+
+
+def random_reference(domain: str, slot: str, rng: random.Random) -> str | None:
+    """Words that take a value from another domain, or None for a slot that has none to take."""
+    kindred = KINDRED_SLOTS.get((domain, slot))
+    if kindred is None:
+        return None
+    sources = [other for other, name in FIELD_OF if name == kindred and other in (*VENUES, "train")]
+    source = rng.choice([other for other in sources if other != domain])
+    if kindred == "name":
+        return f"{rng.choice(('the', 'the', 'the', 'my'))} {source}"
+    same = f"same {rng.choice(_SHARED[kindred])}"
+    return rng.choice(
+        (*[f"{same} as the {source}"] * 3, f"the {same} as the {source}", f"the {same}", "the same")
+    )
 
 
 def as_typed(domain: str, slot: str, value: str, rng: random.Random) -> str:

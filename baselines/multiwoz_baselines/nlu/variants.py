@@ -1,4 +1,4 @@
-"""The rows of the HCEDS paper's Table 6, as switches of one model."""
+"""The networks of the HCEDS paper's Table 6, and `tuned`, which goes beyond it."""
 
 from dataclasses import dataclass
 
@@ -15,19 +15,26 @@ class Variant:
     """The intent head sees that state, and attends to the context."""
     tag_attention: bool = False
     hidden: int = 200
+    network: str = "lstm"
+
+    @property
+    def learns_words(self) -> bool:
+        return not self.bert and self.network != "tuned"
 
     @property
     def reads_context(self) -> bool:
-        return self.tag_context or self.intent_attention or self.tag_attention
+        return self.tag_context or self.intent_attention or self.tag_attention or self.network == "tuned"
 
 
 VARIANTS = {
+    "onenet": Variant(bert=False, hidden=128, network="onenet"),
     "milu": Variant(bert=False, hidden=128),
     "b": Variant(characters=False),
     "b+c": Variant(),
     "b+c+s4t": Variant(tag_context=True),
     "b+c+s4t+a4i": Variant(tag_context=True, intent_attention=True),
     "b+c+s4t+a4it": Variant(tag_context=True, intent_attention=True, tag_attention=True),
+    "tuned": Variant(bert=False, characters=False, network="tuned"),
 }
 # The paper's equations 8 and 9 give both heads the attended context.
 VARIANTS["hcenlu"] = VARIANTS["b+c+s4t+a4it"]
