@@ -3,7 +3,8 @@
 multiwoz-env train mappo --track TRACK --seed SEED --out runs/ANY_NAME    (for each; see docs/teams.md)
 python scripts/ship_policies.py runs
 
-The results for `trip` and those for the other tracks are each replaced if the folder has runs of them.
+A variant's stored results are replaced if the folder has runs of it, and are otherwise kept. The weights that
+ship for a track are chosen among the folder's runs.
 """
 
 from collections import defaultdict
@@ -16,13 +17,13 @@ import torch
 from msgspec import structs
 
 from multiwoz_baselines.checkpoints import MANIFEST, Checkpoint, load_checkpoint
-from multiwoz_baselines.comparison import comparison_tables, variant_name
+from multiwoz_baselines.comparison import comparison_tables, label, variant_name
 from multiwoz_baselines.policies import SHIPPED
-from multiwoz_baselines.results import Scores, System, write_comparison
+from multiwoz_baselines.results import Scores, System, read_comparison, write_comparison
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.networks import SYSTEM, Policies
 from multiwoz_baselines.rl.validation import POPULATION, validate
-from multiwoz_env import RULES_VERSION, TRACKS, InputError, evaluate
+from multiwoz_env import RULES_VERSION, SUITE_VERSION, TRACKS, InputError, evaluate
 from multiwoz_env.partners.manners import USERS
 from multiwoz_env.partners.rule_team import RuleTeam
 
@@ -64,8 +65,21 @@ def mappo_runs(runs: Path) -> dict[Key, Seeds]:
                 raise InputError(f"{folder} must differ from the other runs of its variant in the seed alone")
         run.model.half().float()  # as it would be shipped
         seeds.append(run)
-    order = sorted(found, key=lambda key: (list(TRACKS).index(key[0]), key[1] == "cold", len(key[2]), key[2]))
-    return {key: sorted(found[key], key=lambda run: run.record.settings["seed"]) for key in order}
+    return {key: sorted(seeds, key=lambda run: run.record.settings["seed"]) for key, seeds in found.items()}
+
+
+def stored_systems(path: Path) -> list[System]:
+    """Those that can stand in one table with today's scores."""
+    if not path.exists():
+        return []
+    stored = read_comparison(path)
+    current = (stored["rules_version"], stored["suite_version"]) == (RULES_VERSION, SUITE_VERSION)
+    return stored["compared"] if current else []
+
+
+def place_in_tables(system: System) -> tuple[int, int, int, str]:
+    start = ["script", "imitation", "cold"].index(system["start"])
+    return list(TRACKS).index(system["track"]), start, len(system["name"]), system["name"]
 
 
 def scores_by_user(system: Any, track: str) -> dict[str, Any]:
@@ -91,7 +105,8 @@ def learned(key: Key, seeds: Seeds) -> System:
 
 
 def ship_mappo(groups: dict[Key, Seeds], name: str, data: Path, images: Path) -> None:
-    systems, curves = [], {}
+    results = data / "results" / f"{name}.json"
+    systems = stored_systems(results)
     for track in dict.fromkeys(key[0] for key in groups):
         own = {key: seeds for key, seeds in groups.items() if key[0] == track}
         systems += [scripted(script, track) for script in (SCRIPTS if track == "trip" else ["rule"])]
@@ -111,10 +126,13 @@ def ship_mappo(groups: dict[Key, Seeds], name: str, data: Path, images: Path) ->
             best = max(scores, key=lambda key: mean(scores[key]))
             click.echo(f"{track}: shipping {best[2]} from {best[1]}", err=True)
             ship(own[best], scores[best], data / "policies" / f"mappo-{track}".removesuffix("-standard"))
-    for (track, start, variant), seeds in groups.items():
-        label = f"{variant} on {track}".removesuffix(" on trip") + " (cold)" * (start == "cold")
-        curves[label] = [seed.record.curve for seed in seeds]
-    click.echo(comparison_tables(write_comparison(data / "results" / f"{name}.json", systems)))
+    newest: Any = sorted({place_in_tables(each): each for each in systems}.values(), key=place_in_tables)
+    click.echo(comparison_tables(write_comparison(results, newest)))
+    curves = {
+        f"{label(each)} on {each['track']}".removesuffix(" on trip"): [run["curve"] for run in each["runs"]]
+        for each in newest
+        if each["start"] != "script"
+    }
     draw_curves(
         curves, ("strict_success", "strict_f1", "turns"), images / f"{name}-curves.png", (POPULATION,)
     )

@@ -29,7 +29,7 @@ def variant_name(settings: Mapping[str, Any]) -> str:
     return "-".join(part for part, applies in parts.items() if applies)
 
 
-def _label(system: System) -> str:
+def label(system: System) -> str:
     return system["name"] + " (cold)" * (system["start"] == "cold")
 
 
@@ -75,7 +75,7 @@ def _differences(systems: list[System]) -> list[list[str]]:
     ]
     return [
         [
-            f"{_label(first)} - {_label(second)}",
+            f"{label(first)} - {label(second)}",
             *(_difference(first, second, user) for user in _COMPARED_USERS),
         ]
         for first, second in pairs
@@ -93,7 +93,7 @@ def comparison_tables(results: Comparison) -> str:
         shown: list[list[str]] = []
         for score, title in _SCORES.items():
             rows = [
-                [_label(each), "private" if each["private"] else "central"]
+                [label(each), "private" if each["private"] else "central"]
                 + ["-" if each["start"] == "script" else str(len(each["runs"]))]
                 + [_cell(each, user, score) for user in users]
                 for each in systems

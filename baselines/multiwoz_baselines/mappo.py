@@ -23,11 +23,11 @@ from multiwoz_baselines.rl.networks import (
     USER,
     Policies,
     in_blocks,
-    log_probabilities,
     log_probability,
     mlp,
 )
 from multiwoz_baselines.rl.rollouts import Arena, Rollout, state_size
+from multiwoz_baselines.rl.sparse import reading_bits
 from multiwoz_baselines.rl.teams import OWNS, Team, private_views
 from multiwoz_baselines.rl.trainer import Trainer, minibatches, seeded
 from multiwoz_baselines.rl.validation import POPULATION, SELF_PLAY
@@ -40,8 +40,10 @@ _SYSTEM_ALONE = {"self_play_dialogs": 0, "rule_system_dialogs": 0, "user_dialogs
 _PRIVATE = _SYSTEM_ALONE | {"hidden": 96}
 # Four acts a turn and no gate leave little room for acts that are said by chance, hence the small prior.
 TRIP = _SYSTEM_ALONE | {"dialogs": 700_000, "private": True, "prior": 0.002, "label_smoothing": 0.03}
+TRIP |= {"critic_hidden": 128, "gae_lambda": 0.8}
 # Nothing on `standard` prices a pushy question or a repeat, and other people's users stumble over those.
 STANDARD = {"anchor_weight": 0.03, "imitation_iterations": 150, "dialogs": 400_000}
+STANDARD |= {"hidden": 256, "critic_hidden": 256, "gae_lambda": 0.8}
 # Chance alone hardly ever finishes a domain, so a cold start needs a denser reward, and bolder steps.
 _COLD = {
     "imitation_iterations": 0,
@@ -67,13 +69,13 @@ class Settings:
     user_dialogs: int = 640
     varied_dialogs: int = 256  # with references, as outside users make them; on trip, with plain goals
     rule_system_dialogs: int = 32
-    hidden: int = 256
-    critic_hidden: int = 256
+    hidden: int = 192
+    critic_hidden: int = 64
     epochs: int = 1
     minibatches: int = 8
     learning_rate: float = 1e-3  # falls to 0
     discount: float = 0.99
-    gae_lambda: float = 0.8
+    gae_lambda: float = 0.9
     clip: float = 0.2
     max_gradient_norm: float = 1.0
     reward_scale: float = 0.1
@@ -117,7 +119,7 @@ class Examples(NamedTuple):
 
 class Samples(NamedTuple):
     observations: Tensor
-    actions: Tensor
+    signs: Tensor  # 1 for an act that was chosen, -1 for one that was not, and 0 if it was not legal
     log_probabilities: Tensor  # a column for each actor
     states: Tensor  # what the critic sees
     advantages: Tensor  # a column for each critic
@@ -148,7 +150,7 @@ class Mappo(Trainer):
         )
         options: dict[str, Any] = {"track": self.track, "gated": gated, "context": True}
         self._arenas = [
-            Arena(math.ceil(dialogs / ranks.count()), roles, states=not settings.ippo, **options | own)
+            Arena(math.ceil(dialogs / ranks.count()), roles, not settings.ippo, bits=True, **options | own)
             for dialogs, roles, own in mix
             if dialogs
         ]
@@ -170,10 +172,10 @@ class Mappo(Trainer):
             self._critic = (
                 Team(private_views(settings.deaf), [1] * len(SYSTEM_AGENTS), settings.hidden)
                 if settings.ippo
-                else mlp(state_size(True), settings.critic_hidden, settings.critic_hidden, 1)
+                else reading_bits(mlp(state_size(True), settings.critic_hidden, settings.critic_hidden, 1))
             )
         for network in self.policies.values():
-            nn.init.constant_(list(network.parameters())[-1], _logit(settings.prior))
+            nn.init.constant_(list(reading_bits(network).parameters())[-1], _logit(settings.prior))
         self.networks = nn.ModuleDict({"policies": self.policies, "critic": self._critic}).to(device)
         self._parameters = list(self.networks.parameters())
         self.optimizer = torch.optim.Adam(self._parameters, settings.learning_rate, fused=True)
@@ -189,11 +191,14 @@ class Mappo(Trainer):
         turn = self.settings.turn_weight * paid["turn"]
         return turn + paid["domain_bonus"] + paid["false_positives"] + paid["outcome"]
 
-    def _by_actor(self, role: str, logits: Tensor, actions: Tensor) -> Tensor:
-        """The log probability of each actor's action, so that each has its own ratio to clip."""
-        if role == SYSTEM and self.settings.private:
-            return log_probabilities(logits, actions) @ self._owners
-        return log_probability(logits, actions)[:, None]
+    def _by_actor(self, role: str, logits: Tensor, signs: Tensor) -> Tensor:
+        """The log probability of each actor's action, so that each has its own ratio to clip.
+
+        An act that is not legal changes nothing, so its gradient would be noise. It only adds a constant.
+        """
+        by_act = ((logits * signs.float()).sigmoid() + 1e-30).log()
+        private = role == SYSTEM and self.settings.private
+        return by_act @ self._owners if private else by_act.sum(1, keepdim=True)
 
     def _samples(self, rollout: Rollout, role: str, elapsed: float) -> Samples:
         settings, moves = self.settings, rollout.moves[role]
@@ -204,8 +209,10 @@ class Mappo(Trainer):
         rewards = (self._team_reward(rollout.rewards) + shaping)[:, None]
         errors = settings.reward_scale * rewards + settings.discount * rollout.at_next_turn(values) - values
         advantages = rollout.discounted_sums(errors, settings.discount * settings.gae_lambda)
-        played = self._by_actor(role, moves.logits, moves.actions)
-        return Samples(moves.observations, moves.actions, played, states, advantages, advantages + values)
+        assert moves.legal is not None
+        signs = (2 * moves.actions.view(torch.int8) - 1) * moves.legal.view(torch.int8)
+        played = self._by_actor(role, moves.logits, signs)
+        return Samples(moves.observations, signs, played, states, advantages, advantages + values)
 
     def _loss(self, role: str, batch: Samples, sizes: list[int], elapsed: float) -> Tensor:
         settings = self.settings
@@ -215,7 +222,7 @@ class Mappo(Trainer):
         advantages = (batch.advantages - batch.advantages.mean()) / (
             batch.advantages.std(correction=0) + 1e-8
         )
-        ratios = (self._by_actor(role, logits, batch.actions) - batch.log_probabilities).exp()
+        ratios = (self._by_actor(role, logits, batch.signs) - batch.log_probabilities).exp()
         clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
         gain = torch.minimum(ratios * advantages, clipped * advantages).sum(1)
         weight, prior = settings.prior_weight * (1 - elapsed), torch.tensor(_logit(settings.prior))
@@ -287,7 +294,7 @@ class Mappo(Trainer):
             losses = []
             for role, batch, sizes in step:
                 with self._precision():
-                    logits = in_blocks(self.policies[role], batch.observations.float(), sizes)
+                    logits = in_blocks(self.policies[role], batch.observations.bool(), sizes)
                 chances = torch.where(batch.actions > 0, 1 - settings.label_smoothing, settings.prior)
                 losses.append(-log_probability(logits, chances).mean())
             self._step(losses, settings.imitation_learning_rate)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,8 @@ from multiwoz_baselines.devices import has_fast_bfloat16
 from multiwoz_baselines.dsmadpl.rmsprop import FusedRMSprop
 from multiwoz_baselines.rl.networks import OWNER, ROLES, SYSTEM, USER, DomainAgents, Policies, mlp
 from multiwoz_baselines.rl.rollouts import Arena, state_size
+from multiwoz_baselines.rl.sparse import reading_bits
+from multiwoz_baselines.rl.teams import Team
 from multiwoz_baselines.rl.trainer import seeded
 
 
@@ -91,3 +95,45 @@ def test_a_greedy_policy_does_not_depend_on_its_batch():
     policy, seen = Policies(8, per_domain=True, gated=True).greedy(SYSTEM), observations().numpy()
     assert np.array_equal(policy(seen), [policy(row) for row in seen])
     assert set(np.unique(policy(seen))) == {0, 1}
+
+
+def test_a_sum_of_rows_is_the_linear_layer_that_it_replaces():
+    dense, seen = mlp(357, 8, 3), observations()
+    seen[[0, 3, -1]] = 0
+    sparse = reading_bits(copy.deepcopy(dense))
+    expected, found = dense(seen), sparse(seen.bool())
+    torch.testing.assert_close(found, expected)
+    expected.square().sum().backward()
+    found.square().sum().backward()
+    torch.testing.assert_close(*([each.grad for each in network.parameters()] for network in (sparse, dense)))
+    torch.testing.assert_close(sparse.state_dict(), dense.state_dict())
+
+
+def test_a_team_is_a_dense_network_on_each_view():
+    views, seen = np.array([np.arange(357) % 2 == 0, np.arange(357) % 3 == 0]), observations()
+    team, separately = Team(views, [3, 2], 6), []
+    for agent, view in enumerate(views):
+        features = seen[:, view]
+        for layer in (team.first, team.second, team.last):
+            outputs = features @ layer.weight[agent, :, : features.shape[1]].T + layer.bias[agent, :, 0]
+            features = outputs.relu()
+        separately.append(outputs[:, : team.outputs[agent]])
+    expected, found = torch.cat(separately, 1), team(seen.bool())
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.square().sum(), list(team.parameters())) for each in (found, expected))
+    )
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_rollout_of_bits_has_the_states_and_the_legal_acts_of_its_turns(role):
+    policies = Policies(8, per_domain=False, gated=True)
+    reading_bits(policies[role])
+    rollout = Arena(30, (role,), states=True, bits=True).play(policies, np.random.default_rng(0))
+    moves, layout = rollout.moves[role], multiwoz_env.OBSERVATION_LAYOUT[role]
+    own = moves.observations[:, layout["to_say"].start :] if role == USER else moves.observations
+    width = own.shape[1]
+    assert torch.equal(moves.states[:, :width] if role == USER else moves.states[:, -width:], own)
+    said = rollout.at_next_turn(moves.observations)[:, layout[f"{role}_acts"]]
+    assert said.any() and (said <= moves.legal[:, : said.shape[1]]).all()
+    assert moves.legal.float().mean() < 0.5

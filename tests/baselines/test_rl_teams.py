@@ -99,7 +99,7 @@ def test_the_memory_is_a_gru():
         )
     expected, _ = gru(torch.nn.utils.rnn.PackedSequence(features, torch.tensor([3, 2, 1])))
     torch.testing.assert_close(
-        network._recall(features.T[None], None, [3, 2, 1], slice(None))[0].T, expected.data
+        network._recall(features[None], None, [3, 2, 1], slice(None))[0], expected.data
     )
 
 
@@ -158,6 +158,15 @@ def test_a_team_learns_from_its_teacher():
     assert strict(trainer.policies.greedy(SYSTEM), dialogs=100) > 0.6
 
 
+def test_an_act_that_is_not_legal_gets_no_policy_gradient():
+    trainer = small("mappo")
+    rollout = trainer._arenas[0].play(trainer.policies, np.random.default_rng(0))
+    moves = rollout.moves[SYSTEM]
+    logits = moves.logits.requires_grad_()
+    trainer._samples(rollout, SYSTEM, 0.0).log_probabilities.sum().backward()
+    torch.testing.assert_close(logits.grad, (moves.actions.float() - logits.sigmoid()) * moves.legal)
+
+
 def test_the_largest_team_ships_in_under_a_megabyte():
     trainer = mappo.Mappo(mappo.Settings.of("trip", memory=mappo.MEMORY, user_dialogs=16))
     assert sum(2 * tensor.numel() for tensor in trainer.policies.state_dict().values()) < 10**6
@@ -205,6 +214,13 @@ def test_the_script_scores_stores_and_ships(tmp_path, monkeypatch):
         load_checkpoint(tmp_path / "out/policies" / name, Policies) for name in ("mappo-trip", "mappo")
     )
     assert trip.model.private and not trip.model.deaf and standard.record.settings["user"] == "population"
+
+    # A variant that is trained again is replaced, and the others stay.
+    loop.run(small("mappo-deaf", 5), tmp_path / "later" / "deaf")
+    assert ship(tmp_path / "later", tmp_path / "out", monkeypatch).exit_code == 0
+    stored = read_comparison(tmp_path / "out" / "results" / "teams.json")["compared"]
+    seeds = [(each["name"], [run["seed"] for run in each["runs"]]) for each in stored[3:]]
+    assert seeds == [("mappo", [0, 1]), ("central-memory", [0]), ("mappo-deaf", [5])]
 
 
 def test_the_script_refuses_an_unfinished_run(tmp_path, monkeypatch):

@@ -109,12 +109,12 @@ class Policies(nn.ModuleDict, Model):
         return Policies(**structs.asdict(checked(manifest, _Description, "a checkpoint of policies")))
 
     def step(self, role: str, observations: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """The logits of one turn, and the memory after it if there is one, with the rows last."""
+        """The logits of one turn, and the memory after it if there is one, of (agent, row, unit)."""
         network, rows = self[role], len(observations)
         if not (isinstance(network, Team) and network.memory):
             return in_blocks(network, observations), None
         outputs, memory = network.step(_padded(observations), memory, [rows])
-        return network.joined(outputs)[:rows].float(), memory
+        return outputs[:rows].float(), memory
 
     def greedy(self, role: str, rules_version: int = RULES_VERSION) -> Any:
         if role not in self:
@@ -147,21 +147,16 @@ class GreedyPolicy:
         return bits if np.ndim(observations) > 1 else bits[0]
 
 
-def log_probabilities(logits: Tensor, actions: Tensor) -> Tensor:
-    """Of each act's being said or not."""
-    return -functional.binary_cross_entropy_with_logits(logits, actions, reduction="none")
-
-
 def log_probability(logits: Tensor, actions: Tensor) -> Tensor:
     """Of each whole action."""
-    return log_probabilities(logits, actions).sum(1)
+    return -functional.binary_cross_entropy_with_logits(logits, actions, reduction="none").sum(1)
 
 
 def _padded(inputs: Tensor) -> Tensor:
     """Each new batch size in bfloat16 compiles a kernel, so padding keeps them few."""
     if not torch.is_autocast_enabled("cpu"):
         return inputs
-    return functional.pad(inputs.bfloat16(), (0, 0, 0, -len(inputs) % (32 if len(inputs) < 256 else 128)))
+    return functional.pad(inputs, (0, 0, 0, -len(inputs) % (32 if len(inputs) < 256 else 128)))
 
 
 def in_blocks(network: nn.Module, inputs: Tensor, sizes: Sequence[int] = ()) -> Tensor:

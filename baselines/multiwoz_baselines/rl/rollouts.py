@@ -31,6 +31,7 @@ class Moves:
     observations: Tensor
     actions: Tensor
     logits: Tensor
+    legal: Tensor | None = None  # the acts that were not sure to be dropped
     states: Tensor | None = None
 
 
@@ -62,9 +63,16 @@ class Rollout:
 
 
 class Arena:
-    """The `roles` are learned, and a script plays any other: the `user` or the rule system."""
+    """The `roles` are learned, and a script plays any other: the `user` or the rule system.
 
-    def __init__(self, dialogs: int, roles: tuple[str, ...], states: bool = False, **options: Any) -> None:
+    With `bits`, observations, states and actions are kept as booleans, which are quicker to copy and to read,
+    and so are the legal acts.
+    """
+
+    def __init__(
+        self, dialogs: int, roles: tuple[str, ...], states: bool = False, bits: bool = False, **options: Any
+    ) -> None:
+        self._bits, self._dtype = bits, torch.bool if bits else torch.float32
         self.dialogs, self.roles, self.options, self._with_states = dialogs, roles, options, states
         self._env: Any
         if roles == ROLES:
@@ -90,25 +98,41 @@ class Arena:
         observations, _, ended, _, _ = self._env.step(actions)
         return self._by_role(observations), self._env.all_rewards(), ended
 
+    def _kept(self, features: np.ndarray, rows: Any = slice(None)) -> Tensor:
+        return torch.from_numpy((features > 0)[rows]).to(self._dtype)
+
+    def _beside_observations(self, role: str, seen: Tensor, rows: np.ndarray) -> dict[str, Tensor]:
+        """The optional fields of `Moves`."""
+        batch, own, found = self._env.batch, ROLES.index(role), {}
+        if self._bits:
+            found["legal"] = self._kept(batch.legal_acts(own, False), rows)
+        if self._with_states:
+            other = self._kept(batch.observe(1 - own, rows, self.options.get("context", False)))
+            user, system = (seen, other) if role == USER else (other, seen)
+            found["states"] = torch.cat([user[:, _GOAL_VIEW:], system], 1)
+        return found
+
     @torch.no_grad()
     def play(self, policies: Policies, rng: np.random.Generator) -> Rollout:
         """One fresh goal in each row. No env state outlives the call, so none has to be saved."""
         device = next(policies.parameters()).device
         observations = self._by_role(self._env.reset(seed=int(rng.integers(1 << 63)))[0])
-        moves: dict[str, list[list[Tensor]]] = defaultdict(list)
+        moves: dict[str, list[dict[str, Tensor]]] = defaultdict(list)
         memories: dict[str, Tensor] = {}
         rows, payments, going_on, dialog = np.arange(self.dialogs), [], [], []
         while len(rows):
             paid = []
             for role in self.roles:
-                seen = torch.from_numpy(observations[role].take(rows, 0)).to(device)
-                logits, memory = policies.step(role, seen, memories.get(role))
+                seen = self._kept(observations[role], rows)
+                logits, memory = policies.step(role, seen.to(device), memories.get(role))
                 memories |= {} if memory is None else {role: memory}
                 chosen = rng.random(logits.shape, np.float32) < logits.sigmoid().cpu().numpy()
-                move = [seen, torch.from_numpy(chosen), logits]
-                if self._with_states:
-                    move.append(torch.from_numpy(self._env.state()[rows, _GOAL_VIEW:]))
-                moves[role].append(move)
+                move = {
+                    "observations": seen,
+                    "actions": torch.from_numpy(chosen).to(self._dtype),
+                    "logits": logits,
+                }
+                moves[role].append(move | self._beside_observations(role, seen, rows))
                 actions = np.zeros((self.dialogs, ACTION_SIZES[role]), np.int8)  # finished rows idle
                 actions[rows] = chosen
                 observations, rewards, ended = self._step(role, actions)
@@ -117,16 +141,16 @@ class Arena:
             going_on.append(~ended[rows])
             dialog.append(rows)
             (kept,) = going_on[-1].nonzero()
-            rows, memories = rows[kept], {role: memory[:, :, kept] for role, memory in memories.items()}
+            rows, memories = rows[kept], {role: memory[:, kept] for role, memory in memories.items()}
 
-        def joined(parts: Any) -> Tensor:
-            return torch.cat(parts).to(device, torch.float32)
+        def joined(turns: list[dict[str, Tensor]]) -> Moves:
+            return Moves(**{name: torch.cat([turn[name] for turn in turns]).to(device) for name in turns[0]})
 
         continues = np.concatenate(going_on)
         following = np.where(continues, self.dialogs + continues.cumsum() - 1, len(continues))
         turn = np.repeat(np.arange(len(going_on)), [len(flags) for flags in going_on])
         return Rollout(
-            {role: Moves(*map(joined, zip(*moves[role], strict=True))) for role in self.roles},
+            {role: joined(moves[role]) for role in self.roles},
             dict(zip(rewards, torch.from_numpy(np.hstack(payments)).to(device), strict=True)),
             torch.from_numpy(turn).to(device),
             torch.from_numpy(following).to(device),
