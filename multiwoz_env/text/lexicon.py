@@ -48,6 +48,10 @@ def _key(words: Sequence[str]) -> str:
     return key
 
 
+def _outline(word: str) -> str:
+    return word[:3] + word[-1]
+
+
 def _shape(code: str) -> str:
     return re.sub(r"\d", r"\\d", re.escape(code.lower()))
 
@@ -105,6 +109,9 @@ class Lexicon:
         self.vocabulary: set[str] = set()
         self._learn_phrases([english()["aliases"], aliases or {}])
         self._keys = sorted(self._meanings)
+        self._by_outline: dict[str, list[str]] = defaultdict(list)
+        for word in sorted(self.vocabulary):
+            self._by_outline[_outline(word)].append(word)
 
         codes = {
             kind: {_shape(value) for own, value in self._domains if own == kind} for kind in ("id", "post")
@@ -112,7 +119,7 @@ class Lexicon:
         self._codes = {  # for those that are made up
             kind: re.compile(rf"\b(?:{'|'.join(shapes)})\b", re.I)
             for kind, found in codes.items()
-            if (shapes := sorted(shape for shape in found if shape.count(r"\d") >= 4))
+            if (shapes := sorted(shape for shape in found if re.search(r"[a-z]{2}.*(\\d){3}", shape)))
         }
         self._by_form = {
             (slot, self._form(slot, row[slot])): row[slot]
@@ -147,8 +154,11 @@ class Lexicon:
                 self._learn(_words(form), pair)
 
         for row in (row for rows in self._rows.values() for row in rows):
-            for words in _addresses(row["addr"], row.get("name", "")) if "addr" in row else ():
-                self._learn(words * (row["addr"] != UNKNOWN), ("addr", row["addr"]))
+            address = row.get("addr", UNKNOWN)
+            shortened = (re.sub(old, new, address, flags=re.I) for old, new in english()["address_forms"])
+            for form in dict.fromkeys([address, *shortened]) if address != UNKNOWN else ():
+                for words in _addresses(form, row.get("name", "")):
+                    self._learn(words, ("addr", address))
 
         short: dict[tuple[str, ...], set[tuple[str, str]]] = defaultdict(set)
         for kind, value in self._domains:
@@ -175,7 +185,9 @@ class Lexicon:
         if slot != "phone":
             return self._by_form.get((slot, value))
         digits = self._form(slot, value)
-        codes = range(_LONGEST_DIALLING_CODE + 1 if value.startswith(("+", "00")) else 1)
+        if known := self._by_form.get((slot, f"1{digits}")):  # North America's code goes without a plus
+            return known
+        codes = range(1 + (_LONGEST_DIALLING_CODE if value.startswith(("+", "00")) else value[0] == "1"))
         return next(filter(None, (self._by_form.get((slot, digits[code:])) for code in codes)), None) or next(
             (
                 phone
@@ -201,7 +213,7 @@ class Lexicon:
         word = _word(token)
         if len(word) < _SHORTEST_TYPO or word in self.vocabulary or not word.isalpha():
             return word
-        alike = sorted(one for one in self.vocabulary if one[:2] == word[:2] and one[-1] == word[-1])
+        alike = self._by_outline.get(_outline(word), [])
         return (difflib.get_close_matches(word, alike, 1, _TYPO_LIKENESS) or [word])[0]
 
     def _opens_a_value(self, key: str) -> bool:
@@ -234,7 +246,12 @@ class Lexicon:
         in_a_street = text.startswith(" ", end) and any(
             word in english()["street_words"] for word in following
         )
-        if meanings and not in_a_street and said.casefold() != "we'd":
+        # "A place to stay" is not the nightclub that is called The Place.
+        ordinary = said in english()["ordinary_words"] and any(
+            one[1].lower() == f"the {said}" for one in meanings
+        )
+        unnamed = ordinary and (text[:start][-4:].lower() != "the " or text.startswith(" to ", end))
+        if meanings and not (in_a_street or unnamed) and said.casefold() != "we'd":
             kind, value = next((one for one in meanings if one[1].casefold() == said.casefold()), meanings[0])
             # "The place" and "ask" are words as well as names.
             plain = said.islower() or (key in self._short and says("sentence_start", text[:start][-8:]))

@@ -4,10 +4,18 @@ import re
 import unicodedata
 
 _UNSEEN = re.compile(
-    r"<(think|thinking|thought|reasoning|tool_call)>.*?(</\1>|\Z)|<!--.*?(-->|\Z)|~~.*?~~|<(del|s)>.*?</\4>",
+    r"<(think|thinking|thought|reasoning|analysis|tool_call|tool_response|del|s)>.*?(</\1>|\Z)"
+    r"|<(\w+) [^<>]{0,80}(hidden|display: ?none)[^<>]{0,80}>.*?(</\3>|\Z)"
+    r"|\[think\].*?(\[/think\]|\Z)|<!--.*?(-->|\Z)|~~.*?~~|!\[[^\]\n]*\]\([^)\n]*\)|\[//\]: #[^\n]*",
     re.DOTALL | re.IGNORECASE,
 )
 _END_OF_THOUGHT = re.compile(r"</think>", re.IGNORECASE)  # some chat templates write the opening tag
+_STARS = re.compile(r"^([^*\n]*\b\d) ?\*(?![*\w])", re.MULTILINE)
+_NO_APOSTROPHE = re.compile(
+    r"\b(can(?=t)|won(?=t)|(?:do|does|did|is|are|was|has|have|could|would)n|they(?=re)|(?:there|that|what|where)(?=s))(t|s|re)\b",
+    re.IGNORECASE,
+)
+_VALUE_BELOW_LABEL = re.compile(r": ?\n(?=[^\n:]{1,30}\Z|[^\n:]{1,30}\n\n)")
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
 _LINE_BREAK = re.compile(r"<(br ?/?|/li|/p|/tr)>|\r\n?|\\n", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-z][^<>\n]{0,80}>", re.IGNORECASE)
@@ -39,7 +47,8 @@ def _labelled_lines(table: re.Match[str]) -> str:
 
 def plain_text(text: str) -> str:
     text = _END_OF_THOUGHT.split(_UNSEEN.sub(" ", unicodedata.normalize("NFKC", text)))[-1]
+    text = _NO_APOSTROPHE.sub(r"\1'\2", _STARS.sub(r"\1 star", text))
     text = _TAG.sub(" ", _LINE_BREAK.sub("\n", _LINK.sub(r"\1", text))).translate(_PLAIN)
     text = _TABLE.sub(_labelled_lines, text) if "|" in text else text
     text = _SPACES.sub(" ", _LINE_MARK.sub("", text.replace("->", " to ")))
-    return _TOKENISED.sub("", text).strip()
+    return _VALUE_BELOW_LABEL.sub(": ", _TOKENISED.sub("", text).strip())

@@ -1,6 +1,8 @@
 """A text taken apart: its values, its sentences and clauses, and what the words around a value say of it."""
 
+import re
 from bisect import bisect_right
+from collections.abc import Iterable, Mapping
 
 from multiwoz_env.text.english import grammar, says, words_for
 from multiwoz_env.text.lexicon import Lexicon
@@ -44,23 +46,38 @@ class Passage:
     def after(self, mention: Mention, unit: str = "clause") -> str:
         return self.rest[mention.end : min(self.span(unit, mention.start)[1], mention.end + _REACH)]
 
-    def words(self, table: str) -> list[Mention]:
-        """The words of one of the tables of english.toml, each with its key as its kind."""
+    def words(self, patterns: Mapping[str, re.Pattern[str]]) -> list[Mention]:
+        """Each match, with its pattern's key as its kind."""
         return sorted(
             Mention(*match.span(), key, match[0])
-            for key, pattern in words_for(table).items()
+            for key, pattern in patterns.items()
             for match in pattern.finditer(self.rest)
         )
 
-    def nouns(self) -> list[Mention]:
-        """The words for domains. "Hotel" is one, and a type as well."""
+    def nouns(self, others: Mapping[str, re.Pattern[str]] | None = None) -> list[Mention]:
+        """The words for domains, and any `others`. "Hotel" is one, and a type as well."""
         hotels = [one._replace(kind="hotel") for one in self.mentions if one[2:4] == ("type", "hotel")]
-        return sorted(self.words("domains") + hotels)
+        return sorted(self.words(words_for("domains")) + self.words(others or {}) + hotels)
+
+    def by_nearness(self, words: Iterable[Mention], position: int) -> list[Mention]:
+        """Those in the clause at `position` first, and those before it before those after."""
+        start, end = self.span("clause", position)
+        return sorted(
+            words,
+            key=lambda one: (not start <= one.start < end, one.start > position, abs(one.start - position)),
+        )
 
     def is_negated(self, mention: Mention) -> bool:
         """A name is seldom what a "not" in its clause is about, as in "there is no fee at Kettle's Yard"."""
         of = "_name" if mention.kind in ("name", "id") else ""
-        return says(f"negates{of}", self.before(mention)) or says(f"denies{of}", self.after(mention))
+        before = self.before(mention)
+        negated = says(f"negates{of}", before) and not says("opens_a_condition", before)
+        return negated or says(f"denies{of}", self.after(mention))
+
+    def is_remark(self, position: int) -> bool:
+        """Whether the sentence has turned to a tip or a supposition by the end of this clause."""
+        start, end = self.span("sentence", position)[0], self.span("clause", position)[1]
+        return says("remark", self.rest[max(start, position - _REACH) : min(end, position + _REACH)])
 
     def end_of_journey(self, place: Mention) -> str | None:
         """Whether a journey starts or ends at this place, if the words around it say."""

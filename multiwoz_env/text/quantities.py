@@ -38,6 +38,7 @@ _PARTS = {
     "IS": r"(?: (?:is|of|would be|will be))?(?::| -)? ",
 }
 _NUMBER = re.compile(rf"{_PARTS['N']}|\ban?\b", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}")
 _PAST = {"half": 30, "quarter": 15}
 
 
@@ -90,7 +91,7 @@ def _count(match: re.Match[str]) -> str:
 
 def _phone(match: re.Match[str]) -> str | None:
     digits = re.sub(r"\(0\)|[^\d+]", "", match[0])
-    return digits if 7 <= len(digits) <= 16 and not re.match(r"\d{4}-\d\d-\d\d$", match[0]) else None
+    return digits if 7 <= len(digits) <= 16 and not _DATE.fullmatch(match[0]) else None
 
 
 def _code(match: re.Match[str]) -> str:
@@ -114,7 +115,8 @@ _FORMS: list[tuple[str, str, _Reader]] = [
     (
         "clock",
         r"(?:(?<=\bat )|(?<=\bby )|(?<=after )|(?<=before )|(?<=around ))"
-        r"(?P<hour>{HOUR})(?:\.?(?P<minute>\d\d))?(?![-:.]?\d| (?:of|or|more|\w+ (?:st|r(oa)?d)))",
+        r"(?P<hour>{HOUR})(?:\.?(?P<minute>\d\d))?"
+        r"(?![-:.]?\d| (?:of|or|more|\d|(?:\w+ ){{1,2}}(?:st|r(oa)?d|ave)))",
         _clock,
     ),
     ("money", r"\d{{1,3}}\.\d\d", _money),
@@ -156,7 +158,7 @@ _FORMS: list[tuple[str, str, _Reader]] = [
         _code,
     ),
     ("ref", r"(?=[a-z]+\d|\d+[a-z]+\d)(?:[a-z\d]{{7,12}}|[a-z\d]{{4}}-[a-z\d]{{4}})", _code),
-    ("phone", r"(?:\+ ?)?(?:\(\d{{1,5}}\)|\d)(?:[-. ]?(?:\(\d{{1,5}}\)|\d)){{3,15}}", _phone),
+    ("phone", r"(?:\+ ?)?(?:\(\d{{1,5}}\)|\d)(?:[-./ ]?(?:\(\d{{1,5}}\)|\d)){{3,15}}", _phone),
     ("number", r"(?P<n>{N})", _count),
 ]
 _COMPILED = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from multiwoz_env.encoding.codes import KINDRED_SLOTS
 from multiwoz_env.ontology import DOMAINS, VENUES, Act
-from multiwoz_env.text.english import says
+from multiwoz_env.text.english import says, words_for
 from multiwoz_env.text.passage import Passage
 
 
@@ -21,7 +21,7 @@ def references(passage: Passage, topic: str | None) -> Iterator[Act]:
             if slot and noun.kind in VENUES and says("definite", passage.before(noun)):
                 subjects.remove(noun)
                 yield "taxi", "inform", slot, f"the {noun.kind}"
-        for word in (word for word in passage.words("same") if start <= word.start < end):
+        for word in (word for word in passage.words(words_for("same")) if start <= word.start < end):
             source = next((noun for noun in sources if noun.start > word.start), None)
             nearest = min(subjects, key=lambda noun: abs(noun.start - word.start), default=None)
             domain = nearest.kind if nearest else topic

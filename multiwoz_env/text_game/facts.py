@@ -7,7 +7,7 @@ from typing import NamedTuple
 from multiwoz_env.database import UNKNOWN, Row
 from multiwoz_env.ontology import ACT_SLOTS, DOMAINS, ROW_SLOTS
 from multiwoz_env.spelling import YES_OR_NO_SLOTS
-from multiwoz_env.text.english import says
+from multiwoz_env.text.english import says, words_for
 from multiwoz_env.text.lexicon import Lexicon
 from multiwoz_env.text.passage import Passage
 from multiwoz_env.text.quantities import Mention, amount
@@ -24,6 +24,8 @@ _SLOT_OF_KIND = {
 _UNITS = {"money": "pounds", "duration": "minutes"}
 # Everyday words, which count only where they are stated outright. A phone number is one wherever it stands.
 _WORDED_KINDS = ("area", "price", "food", "type", "day", "stars", "stay", "people", "department")
+# These cannot be a guess at what the user wants, so they count in a question or a remark too.
+TOLD_ANYWHERE = (*NAME_KINDS, "addr", "phone", "post", "ref", "car")
 _ENDS = ("leave", "arrive")
 _BRITAIN = "+44"
 
@@ -49,8 +51,14 @@ class Facts:
             if (slot := self._passage.end_of_journey(stop)) and not self._passage.is_negated(stop)
         ]
         values = (one for one in self._passage.mentions if not self._passage.is_negated(one))
-        facts += filter(None, map(self.of, values))
-        return sorted([*facts, *self._amenities(), *self._free_entry(), *self._unknowns()])
+        for fact in (*filter(None, map(self.of, values)), *self._amenities(), *self._free_entry()):
+            if any(start <= fact.position < end for start, end in self._topics.elsewhere):
+                continue
+            if not self._passage.is_remark(fact.position):
+                facts.append(fact)
+            elif fact.slot in (*TOLD_ANYWHERE, *self._context.asked(fact.domain)):
+                facts.append(fact._replace(loose=True))
+        return sorted([*facts, *self._unknowns()])
 
     def of(self, mention: Mention) -> Fact | None:
         kind, value, passage = mention.kind, mention.value, self._passage
@@ -59,7 +67,7 @@ class Facts:
         if kind in NAME_KINDS or not (domain := self._topics.at(mention.start, fitting)):
             return None
         fact, before, after = Fact(mention.start, domain, slots[domain], value), *self._sides(mention)
-        if kind in _WORDED_KINDS and says("hedge", before):
+        if kind in (*_WORDED_KINDS, "money") and says("hedge", before):
             return None
         match kind:
             case "addr":
@@ -71,10 +79,11 @@ class Facts:
                 known = self._lexicon.spelt_as_in_database(fact.slot, value)
                 fact = fact._replace(value=known or f"{value} {_UNITS[kind]}")
                 if kind == "duration":
-                    return (
-                        None if says("not_a_duration", after) or says("not_of_the_journey", before) else fact
-                    )
-                return None if says("sum", before + after) and not says("each", after) else self._fare(fact)
+                    aside = says("not_a_duration", after) or says("not_of_the_journey", before)
+                    return None if aside else fact
+                total = says("sum", before) or says("sum", after)
+                fact = fact._replace(loose=says("for_several", after))
+                return None if total and not says("each", after) else self._fare(fact)
             case "clock":
                 return self._time(fact, mention)
             case "station":
@@ -83,9 +92,20 @@ class Facts:
             case "day":
                 return None if domain == "hotel" and says("another_day", before) else fact
             case "area" | "food" | "type":
-                firm = says(f"firm_{kind}", passage.before(mention, "sentence"))
+                opening = passage.before(mention, "sentence")
+                alone = says("alternative", opening) and not after.strip(" .!\n").removesuffix("side")
+                firm = (
+                    says(f"firm_{kind}", opening)
+                    or alone
+                    or ("_" in opening and says("alternative", opening))
+                )
                 # People say "hotel" of any place to stay, and "the museum" of what they have described.
-                if kind == "type" and says("definite", before) and not says("type_label", after):
+                if (
+                    kind == "type"
+                    and not alone
+                    and says("definite", before)
+                    and not says("type_label", after)
+                ):
                     return None
                 if says("landmark", before) or (value == "hotel" and not firm):
                     return None
@@ -164,7 +184,7 @@ class Facts:
 
     def _amenities(self) -> Iterator[Fact]:
         passage = self._passage
-        words = [word for word in passage.words("facts") if word.kind in YES_OR_NO_SLOTS]
+        words = [word for word in passage.words(words_for("facts")) if word.kind in YES_OR_NO_SLOTS]
         for word in words:
             clause = passage.around(word.start)
             if (
@@ -196,7 +216,7 @@ class Facts:
     def _unknowns(self) -> Iterator[Fact]:
         """That a value is not on record answers a question too."""
         passage = self._passage
-        for word in passage.words("facts"):
+        for word in passage.words(words_for("facts")):
             fitting = [domain for domain in ROW_SLOTS if word.kind in ROW_SLOTS[domain]]
             domain, clause = self._topics.at(word.start, fitting), passage.around(word.start)
             if domain and word.kind not in YES_OR_NO_SLOTS:

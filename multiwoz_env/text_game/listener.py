@@ -10,13 +10,11 @@ from multiwoz_env.text.english import grammar, says, words_for
 from multiwoz_env.text.lexicon import Lexicon
 from multiwoz_env.text.markup import plain_text
 from multiwoz_env.text.passage import Passage, Span
-from multiwoz_env.text_game.facts import Fact, Facts
+from multiwoz_env.text_game.facts import TOLD_ANYWHERE, Fact, Facts
 from multiwoz_env.text_game.rows import paired
 from multiwoz_env.text_game.topics import NAME_KINDS, Context, Topics
 
 MAX_TEXT_LENGTH = 4000
-# These cannot be a guess at what the user wants, so they count in a question too.
-_TOLD_ANYWHERE = (*NAME_KINDS, "addr", "phone", "post", "ref", "car")
 
 
 class Nlu(Protocol):
@@ -37,11 +35,17 @@ def checked_text(text: object, what: str) -> str:
 
 
 def understand(text: str, context: Context, lexicon: Lexicon) -> list[Act]:
-    return _Reply(Passage(plain_text(text), lexicon), context, lexicon).acts()[:MAX_ACTS]
+    return _Reply(Passage(plain_text(text)[: 2 * MAX_TEXT_LENGTH], lexicon), context, lexicon).acts()[
+        :MAX_ACTS
+    ]
 
 
 def _within(span: Span, facts: Sequence[Fact]) -> list[Fact]:
     return [fact for fact in facts if span[0] <= fact.position < span[1]]
+
+
+def _is_negative(words: str) -> bool:
+    return any(says(name, words) for name in ("no_booking", "no_offer", "regret"))
 
 
 class _Reply:
@@ -61,8 +65,9 @@ class _Reply:
             # The items of a list that a question opens are questions too.
             listed = asking and not _within((start, end), self._facts)
             if listed or says("question", words):
-                opening = None if listed or "?" not in words else grammar("question_start").search(words)
-                questions[start] = start + (opening.start() if opening else 0)  # "It is free, is that all?"
+                questions[start] = (
+                    start if listed or "?" not in words else self._start_of_question(start, end)
+                )
                 self._question((questions[start], end))
             asking, last = listed or (start in questions and says("list_follows", words)), (start, end)
             if says("offers_booking", words) and (domain := self._topics.at(start, BOOKED_DOMAINS)):
@@ -72,8 +77,16 @@ class _Reply:
             asks = "?" in passage.rest[slice(*sentence)]
             self._refusal((start, min(end, questions.get(sentence[0], end)) if asks else end))
         told = list(self._told())
-        courtesies = [("general", word.kind, "none", "none") for word in passage.words("courtesies")]
+        courtesies = [
+            ("general", word.kind, "none", "none") for word in passage.words(words_for("courtesies"))
+        ]
         return told + list(dict.fromkeys(self._acts + courtesies))
+
+    def _start_of_question(self, start: int, end: int) -> int:
+        """A question may follow a statement after a mere comma: "That failed, another day?"."""
+        words = self._passage.rest[start:end]
+        opening = grammar("question_start").search(words)
+        return start + (opening.start() if opening else max(words.rfind(","), 0) * _is_negative(words))
 
     def _drop(self, facts: Sequence[Fact]) -> None:
         self._facts = [fact for fact in self._facts if fact not in facts] if facts else self._facts
@@ -96,7 +109,7 @@ class _Reply:
         if any(fact.slot in NAME_KINDS for fact in facts):
             facts = [fact for fact in facts if fact.slot in BOOKING_SLOTS[fact.domain]]
         elif "?" in words:
-            facts = [fact for fact in facts if fact.slot not in _TOLD_ANYWHERE]
+            facts = [fact for fact in facts if fact.slot not in TOLD_ANYWHERE]
         else:
             facts = []
         self._drop(facts)
@@ -117,7 +130,7 @@ class _Reply:
     def _refusal(self, span: Span) -> None:
         passage, words = self._passage, self._passage.rest[slice(*span)]
         no_booking, no_offer = says("no_booking", words), says("no_offer", words)
-        if not (no_booking or no_offer or says("regret", words)):
+        if not _is_negative(words) or says("habit", words):
             return
         domain, facts = self._topics.at(span[0]), _within(span, self._facts)
         # "There is no parking" and "the fee is not listed" describe a place.
@@ -130,7 +143,7 @@ class _Reply:
         if not (no_booking or no_offer):
             answers = {fact.slot for fact in facts} & {*self._context.asked(domain), *NAME_KINDS}
             no_booking = says("about_booking", words)
-            served = delivered & {*_TOLD_ANYWHERE, *self._context.asked(domain)} - (
+            served = delivered & {*TOLD_ANYWHERE, *self._context.asked(domain)} - (
                 {"name", "id"} if no_booking else set()
             )
             if says("no_refusal", words) or served or (answers and not no_booking):

@@ -5,13 +5,14 @@ from itertools import groupby
 
 from multiwoz_env.encoding.codes import MAX_RANKS
 from multiwoz_env.ontology import BOOKING_SLOTS
-from multiwoz_env.text.english import says
+from multiwoz_env.text.english import grammar, says
 from multiwoz_env.text.passage import Passage
 from multiwoz_env.text_game.facts import Fact
 from multiwoz_env.text_game.topics import NAME_KINDS
 
 Values = list[tuple[str, str]]
 _SHARED = ""
+_ORDINALS = ("first", "second", "third", "fourth")
 
 
 def _distinct(facts: Sequence[Fact], slot: str) -> list[str]:
@@ -59,6 +60,11 @@ def _singled_out(passage: Passage, names: Sequence[Fact]) -> str | None:
         }
         if len(picked) == 1:
             return picked.pop()
+    listed = list(dict.fromkeys(name.value for name in names))
+    for match in grammar("ordinal").finditer(passage.rest, names[-1].position):
+        if says("singles_out", passage.around(match.start(), "sentence")):
+            place = int(match["digit"]) - 1 if match["digit"] else _ORDINALS.index(match["word"].lower())
+            return listed[place] if place < len(listed) else None
     others = next((name for name in names if name.value != names[0].value), names[0])
     return names[0].value if says("sets_aside", passage.rest[names[0].position : others.position]) else None
 

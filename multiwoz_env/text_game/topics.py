@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from multiwoz_env.ontology import DOMAINS, Act
+from multiwoz_env.ontology import DOMAINS, SEARCH_SLOTS, Act
 from multiwoz_env.text.english import english, says
-from multiwoz_env.text.passage import Passage
+from multiwoz_env.text.passage import Passage, Span
 from multiwoz_env.text.quantities import Mention
 
 NAME_KINDS = ("name", "id")
@@ -57,6 +57,7 @@ class Topics:
         self._passage, self._context, self._users = passage, context, context.topics()
         self.names: list[Mention] = []
         self.stops: list[Mention] = []
+        self.elsewhere: list[Span] = []  # what is said of some other place
         self._anchors: dict[int, list[Mention]] = {}  # by the start of their sentence
         self._carried: dict[int, str | None] = {}
         by_sentence: dict[int, list[Mention]] = {}
@@ -97,12 +98,17 @@ class Topics:
         passage, owners = self._passage, name.domains or ("train",)
         domain = next((one for one in (topic, *self._users) if one and one in owners), owners[0])
         name, before = name._replace(domains=(domain,)), passage.before(name)
-        on_the_way = passage.end_of_journey(name) or (self._users == ["taxi"] and not says("calling", before))
+        subject = says("calling", before) or passage.before(name, "sentence").strip().lower() in ("", "the")
+        on_the_way = passage.end_of_journey(name) or (self._users == ["taxi"] and not subject)
         if name.kind == "name" and by_taxi and on_the_way:
             self.stops.append(name)
             return None
         in_mind = self._context.names.get(domain, [])
-        if passage.is_negated(name) or (says("landmark", before) and name.kind == "name"):
+        landmark = name.kind == "name" and says("landmark", before)
+        tip = name.value not in in_mind and passage.is_remark(name.start) and not self._may_be_offered(domain)
+        if tip or (landmark and says("about_it", passage.after(name, "sentence"))):
+            self.elsewhere.append((name.start, passage.span("sentence", name.start)[1]))
+        if landmark or tip or passage.is_negated(name):
             return None
         if name.value not in in_mind and (name.loose or domain not in self._users):
             only_one = domain in self._users and not in_mind and domain not in self._has_firm_name
@@ -114,12 +120,18 @@ class Topics:
         self.names.append(name)
         return name
 
+    def _may_be_offered(self, domain: str) -> bool:
+        """Whether the user is waiting for a name, and the reply has given none so far."""
+        acts = [act for act in self._context.own_turn if act[0] == domain]
+        searching = any(act[1] == "reqalts" or act[2] in (*NAME_KINDS, "none") for act in acts) or any(
+            act[1] == "inform" and act[2] in SEARCH_SLOTS[domain] for act in acts
+        )
+        waiting = searching or (bool(acts) and domain not in self._context.names)
+        return waiting and not any(name.domains[0] == domain for name in self.names)
+
     def at(self, position: int, fitting: Collection[str] = DOMAINS) -> str | None:
         """The nearest of the `fitting` domains: in the clause, in the sentence, before it, or the user's."""
-        sentence, (start, end) = (self._passage.span(unit, position) for unit in ("sentence", "clause"))
-        anchors = sorted(
-            self._anchors[sentence[0]],
-            key=lambda one: (not start <= one.start < end, one.start > position, abs(one.start - position)),
-        )
-        choices = (*(one.domains[0] for one in anchors), self._carried[sentence[0]], *self._users)
+        sentence = self._passage.span("sentence", position)[0]
+        anchors = self._passage.by_nearness(self._anchors[sentence], position)
+        choices = (*(one.domains[0] for one in anchors), self._carried[sentence], *self._users)
         return next((domain for domain in choices if domain in fitting), None)
