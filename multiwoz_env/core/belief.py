@@ -43,6 +43,18 @@ def revise(d: Dialog, db: Db, domains: int, changed: int, matches: Matches) -> N
 
 
 @rule
+def forget(d: Dialog, db: Db, domain: int, fields: int, matches: Matches) -> None:
+    """A person may take a wish back, which no act can say."""
+    d.system.pending &= ~fields
+    d.borrowed &= ~fields
+    changed = 0
+    while fields:
+        field, fields = pop(fields)
+        changed |= believe(d, field, NO_VALUE)
+    revise(d, db, bit(domain), changed, matches)
+
+
+@rule
 def _latest(d: Dialog, fields: int) -> int:
     """The field whose domain the user spoke of last, or ANY_SOURCE."""
     latest, when = ANY_SOURCE, 0

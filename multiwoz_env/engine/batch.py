@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -338,6 +338,17 @@ class Batch:
     def offer(self, row: int, domain: str, position: int) -> None:
         """Have the system speak of this row, as long as it matches."""
         self._service(row, kernels.OFFER, domain, position, {})
+
+    def belief(self, row: int, domain: str) -> dict[str, str]:
+        """What the system believes that the user wants."""
+        values = zip(codes.FIELD_NAMES, self._records["belief"][row].tolist(), strict=False)
+        return {
+            slot: self.dialog(row).spelling(value) for (own, slot), value in values if value and own == domain
+        }
+
+    def forget(self, row: int, domain: str, slots: Iterable[str]) -> None:
+        fields = codes.mask_of(codes.FIELD_OF[domain, slot] for slot in slots)
+        kernels.retract.run(*self._threads[0][:2], self.world.index, row, DOMAINS.index(domain), fields)
 
     def _words_of(self, row: int) -> Words:
         record = self._records[row]

@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64
 
 from multiwoz_env.core import dialog, observations
-from multiwoz_env.core.belief import recall_references
+from multiwoz_env.core.belief import forget, recall_references
 from multiwoz_env.core.bits import bit, clear, has, locate, rule, wide
 from multiwoz_env.core.booking import declare_entry
 from multiwoz_env.core.channel import transmit
@@ -254,6 +254,13 @@ def service(
     else:
         put_on_offer(d, db, domain, row)
     return 0
+
+
+@kernel(array(DIALOG), array(WORKSPACE), array(DB), *[int64] * 3)
+def retract(
+    dialogs: np.ndarray, workspace: np.ndarray, database: np.ndarray, index: int, domain: int, fields: int
+) -> None:
+    forget(dialogs[index], database[0], domain, fields, workspace[0].matches)
 
 
 @kernel(array(DB), array(MATCHES), int64, int64, array(np.int32), array(np.int64))

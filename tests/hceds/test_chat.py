@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from multiwoz_baselines.hceds.conversation import Conversation
-from multiwoz_baselines.hceds.normalising import respelled, with_days_and_times, without_typos
+from multiwoz_baselines.hceds.normalising import normalised
 from multiwoz_env.cli import main
 
 NOW = datetime.datetime(2027, 1, 7, 15, 20)
@@ -57,39 +57,50 @@ def test_the_nlu_decides_what_the_lexicon_leaves_open(nlus):
 
 
 @pytest.mark.parametrize(
-    ("typed", "normal"),
+    ("typed", "act"),
     [
-        ("Tmrw at 7PM, two ppl", "friday at 19:00, 2 people"),
-        ("quarter to one in the afternoon", "12:45"),
-        ("at 7.30 a.m.", "at 07:30"),
-        ("after 1730", "after 17:30"),
-        ("café in the City Center", "cafe in the city centre"),
-        ("a cheap one for one", "a cheap one for 1"),
-        ("a resturant by the trail", "a restaurant by the trail"),
+        ("a table Tmrw", ("restaurant", "inform", "day", "friday")),
+        ("a table at 7PM, two ppl", ("restaurant", "inform", "people", "2")),
+        ("a table for 2 adults and a child", ("restaurant", "inform", "people", "3")),
+        ("a taxi at quarter to one in the afternoon", ("taxi", "inform", "leave", "12:45")),
+        ("a taxi at 7.30 a.m.", ("taxi", "inform", "leave", "07:30")),
+        ("a train after 1730", ("train", "inform", "leave", "17:30")),
+        ("a resturant in the City Center", ("restaurant", "inform", "area", "centre")),
     ],
 )
-def test_normalising(typed, normal):
-    assert with_days_and_times(without_typos(respelled(typed), {"restaurant", "train"}), NOW) == normal
+def test_values_are_read_as_people_type_them(typed, act):
+    assert act in Conversation(Deaf(), now=NOW).reply(typed).understood
+
+
+def test_a_word_that_is_no_typo_stays():
+    assert normalised("a resturant by the trail", {"restaurant", "train"}, NOW) == "a restaurant by the trail"
 
 
 def test_another_gives_each_match_once():
     conversation = Conversation(Deaf())
-    replies = [conversation.reply(line) for line in ("turkish food", "another", "another", "another")]
-    names = [act[3] for reply in replies for act in reply.said if act[2] == "name"]
-    assert len(set(names[:3])) == 3 and "all the matches" in replies[3].text
+    replies = [conversation.reply(line) for line in ("turkish food", "another", "another")]
+    assert len({act[3] for reply in replies for act in reply.said if act[2] == "name"}) == 3
+
+
+def test_what_is_ruled_out_is_never_offered():
+    conversation = Conversation(Deaf())
+    lines = ["a restaurant in the west, anything but Indian", *["another one"] * 15]
+    foods = [act[3] for line in lines for act in conversation.reply(line).said if act[2] == "food"]
+    assert len(foods) == len(lines) and "indian" not in foods and len(set(foods)) > 3
 
 
 def test_a_substitute_or_a_new_search_is_not_booked_unasked():
     conversation = Conversation(Deaf())
     for line, books in [
         ("book korean food in the north for 2 people on monday at 7pm", False),
-        ("yes", True),
+        ("centre then", False),
+        ("book it for 2 on monday at 7pm", True),
         ("what about thai", False),
     ]:
         assert any(act[2] == "ref" for act in conversation.reply(line).said) == books
 
 
-def test_any_jumble_of_words_gets_a_reply_and_there_is_no_turn_limit():
+def test_any_jumble_of_words_gets_a_reply():
     rng, conversation = random.Random(0), Conversation(Deaf(), now=NOW)
     lines = [line for turns in CONVERSATIONS for line, _ in turns if not re.search("bye|over|^no$", line)]
     words = " ".join([*lines, "0 99 25:61 24:59 -1 \x00 { } \\1 back first cancel list"]).split()

@@ -5,8 +5,8 @@ from typing import IO
 
 import click
 
-from multiwoz_baselines.hceds.clerk import phrase
 from multiwoz_baselines.hceds.conversation import Conversation
+from multiwoz_baselines.hceds.service import phrase
 from multiwoz_baselines.nlu import load_nlu
 from multiwoz_env.errors import InputError
 from multiwoz_env.records.rendering import format_acts

@@ -1,255 +1,198 @@
-"""What a typed line means: the NLU's acts, checked and completed against the lexicon and the conversation.
+"""What a typed line means: the NLU's acts, checked and completed with the values that the lexicon finds.
 
-An NLU that learnt from a thousand dialogs misses and invents things in free typing. So a value that the
-lexicon finds, or a plain keyword, outranks it. The NLU decides what they leave open: values that the database
-lacks, the role of a place or number, and questions and wishes that are put in other words.
+The NLU misses and invents values in free typing, so the lexicon's outrank its own. It gives what that leaves
+open: the domain, questions in other words, the roles of places and numbers, and values that no row has.
 """
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from multiwoz_baselines.hceds.lexicon import ANY, VENUES, Mention, grammar, patterns
-from multiwoz_baselines.hceds.line import STOPS, Line, informable
-from multiwoz_baselines.hceds.topics import moved_to
-from multiwoz_env.ontology import REQUEST_SLOTS, SEARCH_SLOTS, Act
-from multiwoz_env.spelling import DAYS
+from multiwoz_baselines.hceds.normalising import chat_words, patterns, typed
+from multiwoz_env.ontology import BOOKING_SLOTS, DOMAINS, REQUEST_SLOTS, SEARCH_SLOTS, VENUES, Act
+from multiwoz_env.spelling import DAYS, YES_OR_NO_SLOTS
+from multiwoz_env.text.lexicon import Lexicon
+from multiwoz_env.text.passage import Passage
+from multiwoz_env.text.quantities import Mention
+from multiwoz_env.text.references import references
 
-_AMENITIES = ("internet", "parking")
-_OPEN_SLOTS = ("name", "food", "department")
-_OPPOSITES = {"expensive": "moderate", "cheap": "moderate", "guesthouse": "hotel"}
-_PARTS_OF_DAY = {"morning": "08:00", "afternoon": "13:00", "evening": "18:00", "night": "20:00"}
-_FIRST_MORNING_HOUR = {"restaurant": 11, "taxi": 7, "train": 6}
-_NEAR_HOURS = 3
+_STOPS, _REACH = ("depart", "dest"), 60
+_SLOTS = {domain: {*SEARCH_SLOTS[domain], *BOOKING_SLOTS[domain]} for domain in DOMAINS}
+_SLOTS_FOR = {"clock": ("time", "leave", "arrive"), "number": ("people", "stay", "time", "leave")}
+_COSTS = {"attraction": "fee", "train": "ticket"}
+_FIRST_MORNING_HOUR = {"restaurant": 11, "taxi": 8, "train": 6}
+
+
+@dataclass
+class Situation:
+    topics: list[str] = field(default_factory=list)  # the domains spoken of, the latest last
+    asked: list[str] = field(default_factory=list)  # the slots that the system just asked for
+    evening: bool = False  # whether the last time that was spoken of was after noon
 
 
 class Reading:
-    """`acts` are the game's. `cues` name the other things that the line says, such as "another" or "yes"."""
+    """`acts` are the game's, `unwanted` are values that are ruled out, and `cues` are such as "yes"."""
 
-    def __init__(self, line: Line) -> None:
-        self._line, self._situation = line, line.situation
-        self.cues = {cue for cue, pattern in patterns("cues").items() if pattern.search(line.rest)}
-        self.cues |= {"beyond"} if line.asks_for_facility else set()
+    def __init__(self, text: str, guesses: Sequence[Act], lexicon: Lexicon, situation: Situation) -> None:
+        self._passage = passage = Passage(text, lexicon)
+        self._guesses, self._lexicon, self._situation = guesses, lexicon, situation
+        self.cues = {word.kind for word in passage.words(patterns("cues"))}
+        self.unwanted: list[tuple[str, str, str]] = []
         self._told: dict[tuple[str, str], str] = {}
-        self._checked: list[tuple[int, str]] = []  # "is it cheap?" asks for the price
-
-        for role, name in line.taxi_stops:
-            self._tell_place("taxi", role, name)
+        self._asked = passage.words(patterns("requests"))
+        nouns = [one._replace(kind="noun", domains=(one.kind,)) for one in passage.nouns(patterns("domains"))]
+        nouns = [noun for noun in nouns if not self._follows("negation", noun)]
+        named = {noun.domains[0] for noun in nouns}
+        self._by_taxi = "taxi" in named or (situation.topics[-1:] == ["taxi"] and "train" not in named)
+        values = [one for one in passage.mentions if one.value != "hotel" or self._follows("real", one)]
+        words = list(filter(None, map(self._unless_a_place, sorted(nouns + values))))
+        self._anchors = [word for word in words if self._shows_domain(word, bool(nouns))]
         # Values without a role come last, to fill what the others leave open.
-        for mention in sorted(line.mentions, key=self._lacks_role):
-            self._take(mention)
-        self._take_amenities()
-        self._take_same_values()
-        self._take_nights()
-        self._take_part_of_day()
-        self._take_indifference()
-        self._take_unknown_places()
-        self._take_guessed_values()
-        self._take_bare_place()
-        acts = [(domain, "inform", slot, value) for (domain, slot), value in self._told.items()]
-        acts += dict.fromkeys(self._requests())
-        self.acts: list[Act] = acts + self._openings({act[0] for act in acts})
+        for word in sorted(words, key=lambda one: (one.kind == "number", not passage.end_of_journey(one))):
+            self._take(word)
+        for domain, _, slot, value in references(passage, self._domain(0)):
+            self._told.setdefault((domain, slot), value)
+        self._take_worded_wishes()
+        self._take_guesses()
+        self.acts: list[Act] = [(domain, "inform", slot, one) for (domain, slot), one in self._told.items()]
+        self.acts += dict.fromkeys(self._requests())
+        opened = [word.domains[0] for word in self._anchors] * (not typed("looking_back", text))
+        opened += [one[0] for one in self.unwanted]
+        if not (opened or self.acts or self.cues) and len(text.split()) > 2:
+            opened = [act[0] for act in guesses if act[1:3] == ("inform", "none")]
+        self.acts += [(domain, "inform", "none", "none") for domain in dict.fromkeys(opened)]
 
-    def _lacks_role(self, mention: Mention) -> bool:
-        return mention.slot == "number" or (mention.slot == "station" and not self._line.role(mention))
+    def _follows(self, words: str, word: Mention) -> bool:
+        return bool(typed(words, self._passage.text[: word.start][-_REACH:]))
 
-    def _guessed_slot(self, text: str, slots: Sequence[str]) -> str | None:
-        return next(
-            (slot for _, _, slot, value in self._line.guesses if slot in slots and value == text), None
-        )
+    def _shows_domain(self, word: Mention, has_nouns: bool) -> bool:
+        if word.kind == "station":  # people say "in Cambridge" of anything
+            return not has_nouns and (word.value != "cambridge" or self._follows("by_train", word))
+        return word.kind in ("noun", "name", "type", "food", "department")
 
-    def _open_role(self, domain: str, slots: Sequence[str], text: str) -> str:
-        """Of several slots that a value could fill: the one asked for, else the NLU's choice."""
-        free = [slot for slot in slots if (domain, slot) not in self._told] or list(slots)
-        asked = [slot for slot in free if slot in self._situation.asked and domain == self._situation.topic]
-        return asked[0] if asked else self._guessed_slot(text, free) or free[0]
+    def _domain(self, position: int, kind: str = "") -> str | None:
+        """The nearest one with such a slot that the line shows; else the conversation's; else the NLU's."""
+        shown = [one.domains[0] for one in self._passage.by_nearness(self._anchors, position)]
+        guessed = [act[0] for act in self._guesses if act[0] in DOMAINS]
+        likeliest = ["restaurant", "hotel", "train"] * bool(kind)
+        slots = _STOPS if kind == "station" else _SLOTS_FOR.get(kind, [kind])
+        choices = shown or [*self._situation.topics[::-1], *guessed, *likeliest]
+        return next((domain for domain in choices if not kind or _SLOTS[domain] & set(slots)), None)
 
-    def _tell_place(self, domain: str, role: str | None, place: str) -> None:
-        self._told[domain, role or self._open_role(domain, STOPS, place)] = place
+    def _role(self, domain: str, slots: Sequence[str], word: Mention) -> str:
+        """Of several slots that a value could fill: the first that was asked for, else the NLU's choice."""
+        slots = [slot for slot in slots if slot in _SLOTS[domain]]
+        free = [slot for slot in slots if (domain, slot) not in self._told] or slots
+        guessed = [act[2] for act in self._guesses if act[3] == self._passage.text[word.start : word.end]]
+        return min(free, key=lambda slot: (slot not in self._situation.asked, slot not in guessed))
 
-    def _take(self, mention: Mention) -> None:
-        line, (start, _, _, slot, value) = self._line, mention
-        domain = line.domain_for(slot, start) if mention.domain == ANY else mention.domain
-        if slot == "price" and line.domain_at(start) in ("attraction", "train"):
-            self._checked.append((start, slot))  # these are not searched by price, so say what it costs
-        elif domain is None:
-            return
-        elif line.follows("checking", start) and slot in REQUEST_SLOTS[domain]:
-            self._checked.append((start, slot))
-        elif line.follows("negation", start):
-            self._take_refusal(domain, slot, value)
-        elif slot == "station":
-            in_passing = not line.role(mention) and line.before(start).split()[-1:] == ["in"]
-            if line.domain_at(start) == "train" and not in_passing:
-                stations = [one for one in line.mentions if one.slot == "station" and not line.role(one)]
-                in_order = "depart" if stations[:1] == [mention] and len(stations) > 1 else None
-                self._tell_place("train", line.role(mention) or in_order, value)
-        elif slot == "clock":
-            self._take_time(domain, start, value)
-        elif slot == "number":
-            self._take_number(domain, start, value)
-        elif slot == "people" and line.follows("more_people", start):
-            self._told[domain, slot] = str(int(self._told.get((domain, slot), 0)) + int(value))
-        else:
-            self._told[domain, slot] = value
-
-    def _take_refusal(self, domain: str, slot: str, value: str) -> None:
-        if domain in VENUES and slot in SEARCH_SLOTS[domain] and (domain, slot) not in self._told:
-            self._told[domain, slot] = _OPPOSITES.get(value, "dontcare")
-            self.cues |= set() if value in _OPPOSITES else {"another"}
-
-    def _take_time(self, domain: str, position: int, clock: str) -> None:
-        slot = "time"
-        if domain != "restaurant":
-            before = re.split(r"\d:\d\d", self._line.before(position))[-1]
-            arriving, leaving = (
-                max((match.end() for match in grammar(words).finditer(before)), default=0)
-                for words in ("arrival", "departure")
-            )
-            slot = "arrive" if arriving > leaving else "leave"
-        hour, minute = clock.split(":")
-        self._told[domain, slot] = f"{int(hour) + 12 * self._is_after_noon(domain, hour):02d}:{minute}"
-
-    def _is_after_noon(self, domain: str, hour: str) -> bool:
-        """Normalising writes a leading zero where "am" was given, so "7" may be either half of the day."""
-        if hour.startswith("0") or int(hour) >= 12 or "morning" in self._line.rest:
-            return False
-        if re.search("afternoon|evening|night", self._line.rest):
-            return True
-        last = self._situation.values.get("clock")
-        if domain == "taxi" and last and abs(int(last[:2]) - 12 - int(hour)) < _NEAR_HOURS:
-            return True
-        return int(hour) < _FIRST_MORNING_HOUR[domain]
-
-    def _take_number(self, domain: str, position: int, number: str) -> None:
-        """A bare number counts if it answers a question, if the NLU knows it, or if it follows "for"."""
-        slots = [slot for slot in ("people", "stay", "time", "leave") if slot in informable(domain)]
-        slots = [slot for slot in slots if (domain, slot) not in self._told]
-        expected = set(slots) & set(self._situation.asked) or self._guessed_slot(number, slots)
-        if slots and (expected or self._line.follows("amount", position)):
-            slot = self._open_role(domain, slots, number)
-            if slot in ("people", "stay"):
-                self._told[domain, slot] = number
-            elif int(number) <= 24:
-                self._take_time(domain, position, f"{number}:00")
-
-    def _take_amenities(self) -> None:
-        line = self._line
-        for slot in _AMENITIES:
-            if not (match := patterns("slots")[slot].search(line.rest)):
-                continue
-            if grammar("question").search(line.clause(match.start())):
-                self._checked.append((match.start(), slot))
-            elif line.domain_at(match.start()) in (None, "hotel"):
-                self._told["hotel", slot] = "dontcare" if line.follows("needless", match.start()) else "yes"
-            else:
-                self.cues.add("beyond")
-
-    def _take_same_values(self) -> None:
-        values = self._situation.values | {slot: value for (_, slot), value in self._told.items()}
-        for slot, pattern in patterns("same").items():
-            match = pattern.search(self._line.rest)
-            if match and slot in values and (domain := self._line.domain_for(slot, match.start())):
-                self._told.setdefault((domain, slot), values[slot])
-        if (
-            "time" in values
-            and grammar("in_time").search(self._line.rest)
-            and self._line.domain_at(0) == "taxi"
+    def _unless_a_place(self, word: Mention) -> Mention | None:
+        """A taxi's stop, or a place that another should be near, is not to be looked up."""
+        domain, role = next(iter(word.domains), ""), self._passage.end_of_journey(word)
+        if word.kind not in ("station", "addr", "name", "type") and not (
+            word.kind == "noun" and domain in VENUES
         ):
-            self._told.setdefault(("taxi", "arrive"), values["time"])
+            return None if self._follows("compared", word) else word
+        answers = set(_STOPS) & set(self._situation.asked) and not self._follows("a", word)
+        if self._by_taxi and (role or answers):
+            place = f"the {domain}" if word.kind in ("noun", "type") else word.value
+            self._told["taxi", role or self._role("taxi", _STOPS, word)] = place
+        elif domain in VENUES and self._follows("nearby", word):
+            rows = self._lexicon.rows_called(domain, word.value)
+            return word._replace(kind="area", value=rows[0]["area"] if rows else f"same area as the {domain}")
+        elif not self._follows("compared", word):
+            return word
+        return None
 
-    def _take_nights(self) -> None:
-        if ("hotel", "day") not in self._told:
+    def _take(self, word: Mention) -> None:
+        kind, value, told = word.kind, word.value, self._told
+        domain = word.domains[0] if word in self._anchors else self._domain(word.start, kind)
+        if kind == "price" and self._domain(word.start) in _COSTS:
+            self._asked.append(word)  # these are not searched by price, so say what it costs
+        elif not domain or kind == "noun":
             return
-        if (days := grammar("nights").search(self._line.text)) and set(days.groups()) <= set(DAYS):
-            nights = (DAYS.index(days[2]) - DAYS.index(days[1]) - 1) % len(DAYS) + 1
-            self._told |= {("hotel", "day"): days[1], ("hotel", "stay"): str(nights)}
-        elif grammar("one_night").search(self._line.text):
-            self._told.setdefault(("hotel", "stay"), "1")
+        elif self._follows("checking", word) and kind in REQUEST_SLOTS[domain]:
+            self._asked.append(word)
+        elif self._follows("negation", word):
+            self.unwanted += [(domain, kind, value)] * (domain in VENUES and kind in SEARCH_SLOTS[domain])
+        elif kind == "station" and domain != "train":
+            return
+        elif kind == "station":
+            if (role := self._passage.end_of_journey(word)) or not self._follows("in", word):
+                told[domain, role or self._role(domain, _STOPS, word)] = value
+        elif kind == "clock":
+            self._take_time(domain, word)
+        elif kind == "number":
+            slot = self._role(domain, _SLOTS_FOR[kind], word)
+            expected = slot in self._situation.asked or self._follows("amount", word)
+            if expected and slot in ("people", "stay"):
+                told.setdefault((domain, slot), value)
+            elif expected and int(value) < 24:
+                self._take_time(domain, word._replace(value=f"{int(value):02d}:00", loose=int(value) < 12))
+        elif (domain, kind) == ("hotel", "day") and (domain, kind) in told:  # "Saturday to Monday"
+            told[domain, "stay"] = str((DAYS.index(value) - DAYS.index(told[domain, kind]) - 1) % 7 + 1)
+        else:
+            told[domain, kind] = value
 
-    def _take_part_of_day(self) -> None:
-        for part, clock in _PARTS_OF_DAY.items():
-            match = re.search(rf"(?<!good )\b{part}\b", self._line.rest)
+    def _take_time(self, domain: str, clock: Mention) -> None:
+        rest, hour = self._passage.rest, int(clock.value[:2])
+        slot = self._passage.end_in_time(clock) if domain != "restaurant" else None
+        late = hour < _FIRST_MORNING_HOUR[domain] or (domain == "taxi" and self._situation.evening)
+        hour += 12 * bool(clock.loose and (late or typed("evening", rest)) and "morning" not in rest)
+        self._told[domain, slot or self._role(domain, _SLOTS_FOR["clock"], clock)] = (
+            f"{hour:02d}{clock.value[2:]}"
+        )
+        self._situation.evening = hour >= 12
+
+    def _take_worded_wishes(self) -> None:
+        passage, told, domain = self._passage, self._told, self._domain(len(self._passage.text))
+        for word in passage.words(patterns("slots")):
+            clause, amenity = passage.around(word.start), word.kind in YES_OR_NO_SLOTS
+            open_minded = typed("indifference", clause) or (amenity and typed("needless", clause))
+            if amenity and not open_minded and typed("question", passage.around(word.start, "sentence")):
+                self._asked.append(word)
+            elif (own := self._domain(word.start, word.kind)) and (open_minded or amenity):
+                told.setdefault((own, word.kind), "dontcare" if open_minded else "yes")
+        if domain and not told and typed("indifference", passage.rest):
+            told |= {
+                (domain, one): "dontcare" for one in self._situation.asked if one in SEARCH_SLOTS[domain]
+            }
+        venue = next((one for one in self._situation.topics[::-1] if one in VENUES), "")
+        for word in passage.words(patterns("implied")):
+            domains, slot, value = chat_words()["implications"][word.kind]
             if (
-                match
-                and self._line.domain_at(match.start()) == "train"
-                and ("train", "arrive") not in self._told
+                domain
+                and domain in domains
+                and (domain, "arrive") not in told
+                and (venue or "{}" not in value)
             ):
-                self._told.setdefault(("train", "leave"), clock)
+                told.setdefault((domain, slot), value.format(venue))
 
-    def _take_indifference(self) -> None:
-        for match in grammar("indifference").finditer(self._line.rest):
-            clause, domain = self._line.clause(match.start()), self._line.domain_at(match.start())
-            named = [slot for slot, pattern in patterns("slots").items() if pattern.search(clause)]
-            for slot in named or self._situation.asked:
-                optional = domain and slot in SEARCH_SLOTS[domain] and slot not in ("day", *STOPS)
-                if domain and optional and (slot in _AMENITIES or (domain, slot) not in self._told):
-                    self._told[domain, slot] = "dontcare"
-            self.cues |= set() if named else {"suggest"}
-
-    def _take_unknown_places(self) -> None:
-        """A street for the taxi, or a town that no train serves."""
-        line = self._line
-        for match in grammar("route").finditer(line.text):
-            start, end = match.span("place")
-            domain, role = line.domain_at(start), "depart" if match[0].startswith("from") else "dest"
-            known = "_" in line.rest[start:end] or line.follows("wish", match.start())
-            if domain and domain in ("taxi", "train") and not known:
-                self._told.setdefault((domain, role), match["place"])
-        if line.domain_at(0) == "train" and grammar("here").search(line.rest):
-            self._told.setdefault(("train", "dest" if "to here" in line.rest else "depart"), "cambridge")
-
-    def _take_guessed_values(self) -> None:
-        """A name that the lexicon does not know in this form, or a cuisine that Cambridge lacks."""
-        line = self._line
-        for _, intent, slot, value in line.guesses:
-            start = line.rest.find(value)
-            if intent != "inform" or slot not in _OPEN_SLOTS or start < 0:
-                continue
-            if any(pattern.search(value) for pattern in patterns("cues").values()):
-                continue
-            if slot == "name" and (venue := line.lexicon.name_with(value)):
-                self._told.setdefault((venue[0], slot), venue[1])
-            elif (domain := line.domain_at(start)) and slot in SEARCH_SLOTS[domain]:
-                labelled = grammar("label").match(line.rest, start + len(value))
-                if line.follows("naming", start) if slot == "name" else labelled:
-                    self._told.setdefault((domain, slot), value)
-
-    def _take_bare_place(self) -> None:
-        """After "where to?", a few words that mean nothing else are a place."""
-        stops, topic = [slot for slot in STOPS if slot in self._situation.asked], self._situation.topic
-        understood = self._told or self._line.domain_words or self.cues
-        if topic and stops and not understood and (match := grammar("bare_place").fullmatch(self._line.text)):
-            self._told[topic, stops[0]] = match["place"]
+    def _take_guesses(self) -> None:
+        """A cuisine, place or name that the database lacks."""
+        rest, stops = self._passage.rest, [slot for slot in _STOPS if slot in self._situation.asked]
+        for _, intent, slot, value in self._guesses:
+            word = Mention(start := rest.find(value), start + len(value), slot, value)
+            if intent == "inform" and start >= 0 and (domain := self._domain(start)):
+                role = self._passage.end_of_journey(word) if slot in _STOPS else None
+                labelled = slot in ("name", "food", "department") and typed(slot, rest.replace(value, "@"))
+                known = any(one.search(value) for one in (patterns("cues") | patterns("domains")).values())
+                if (role or labelled) and slot in SEARCH_SLOTS[domain] and not known:
+                    self._told.setdefault((domain, role or slot), value)
+        understood = self._told or self._anchors or self.cues or self._asked
+        if stops and not understood and (place := typed("bare_place", self._passage.text)):
+            self._told[self._situation.topics[-1], stops[0]] = place["place"]
 
     def _requests(self) -> Iterator[Act]:
-        line = self._line
-        asked = self._checked + [
-            (match.start(), slot)
-            for slot, pattern in patterns("requests").items()
-            for match in pattern.finditer(line.rest)
-        ]
-        if not (asked or self._told or self.cues) and len(line.text.split()) > 1:
-            asked = [(0, slot) for _, intent, slot, _ in line.guesses if intent == "request"]
-        venues = [domain for domain in self._situation.topics if domain in VENUES]
-        both = grammar("both").search(line.rest) and len(venues) > 1 and not line.anchors
-        for position, slot in asked:
-            if (nearest := line.domain_at(position)) is None:
-                self.cues.add("which")
-                continue
-            for domain in venues[-2:] if both else [nearest]:
-                act = moved_to(domain, ("", "request", slot, "?"))
-                if act[2] in REQUEST_SLOTS[domain] and (domain, act[2]) not in self._told:
-                    yield act
+        asked = self._asked
+        if not (asked or self._told or self.cues or self.unwanted) and " " in self._passage.text:
+            asked = [Mention(0, 0, act[2], "") for act in self._guesses if act[1] == "request"]
+        venues = [domain for domain in self._situation.topics if domain in VENUES][-2:]
+        both = typed("both", self._passage.rest) and not self._anchors and venues
+        self.cues |= {"which"} if asked and not (self._anchors or self._situation.topics) else set()
+        for word in asked * ("which" not in self.cues):
+            for domain in both or [str(self._domain(word.start))]:
+                slot = _COSTS.get(domain, "price") if word.kind in ("price", *_COSTS.values()) else word.kind
+                if slot in REQUEST_SLOTS[domain] and (domain, slot) not in self._told:
+                    yield domain, "request", slot, "?"
                 elif not self._told and len(asked) == 1:
                     self.cues.add("beyond")
-
-    def _openings(self, spoken_of: set[str]) -> list[Act]:
-        """Domains that are named and no more."""
-        line = self._line
-        if grammar("looking_back").search(line.text):
-            self.cues.discard("book")
-            return []
-        domains = [word.domain for word in line.domain_words]
-        if not (domains or spoken_of or self.cues) and len(line.text.split()) > 2:
-            domains = [act[0] for act in line.guesses if act[1:3] == ("inform", "none")]
-        return [(one, "inform", "none", "none") for one in dict.fromkeys(domains) if one not in spoken_of]
