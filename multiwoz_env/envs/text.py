@@ -112,5 +112,5 @@ class TextEnv(Shell, gymnasium.Env):
 
 
 def text_env(**options: Any) -> TextEnv:
-    """The game in English, for any system that reads and writes text. Needs the `text` extra."""
+    """The game in English, for any system that reads and writes text."""
     return TextEnv(**options)

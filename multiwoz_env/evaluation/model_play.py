@@ -71,5 +71,8 @@ def play_model(run: Trial, user: TextUser, model: ChatModel, attempts: Sequence[
             else:
                 yield played
             if len(failed) >= game.batch.size + _PATIENCE or (not answers and len(failed) == len(attempts)):
-                raise InputError(f"the server fails every request. The last was a {error}")
+                raise InputError(
+                    f"the server fails every request ({error}). Check it and the base URL; "
+                    "a run that was saved can then resume"
+                )
     yield from (played for played, _ in failed)

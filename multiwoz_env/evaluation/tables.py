@@ -1,6 +1,7 @@
 """A report as a table for the terminal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from tabulate import tabulate
@@ -52,6 +53,9 @@ def _heading(report: dict[str, Any]) -> str:
         "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
     )
     preset = Options(**TRACKS.get(report["track"], {}))
+    preset = (
+        replace(preset, references=bool(report.get("references"))) if "text_version" in report else preset
+    )
     heading += "".join(
         f", {name} {{{name}}}"
         for name in ("gated", *TRACK_OPTIONS)

@@ -189,6 +189,7 @@ def evaluate_text(
         "system": model.name if model else name_of(system),
         "private": isinstance(player, Pipeline) and is_private(player.policy),
         **run.description(),
+        "references": True,  # in English the user makes them on every track
         "text_version": TEXT_VERSION,
         "user_templates": name_of(user_templates),
         "mined_templates": mined and {"count": mined.count(), "digest": mined.digest()},

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from multiwoz_env.database import Row
+from multiwoz_env.encoding.references import reference_value
 from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.options import check_choice, check_count
 from multiwoz_env.engine.queries import matching_positions, near_values
@@ -130,10 +131,20 @@ class Tools:
         with suppress(ResetNeeded):  # the database is open before the first dialog
             self._batch.dialog(self._row).record_tool_call(name, arguments, copy.deepcopy(result))
 
+    def _check(self, domain: str, values: Mapping[str, str]) -> None:
+        for slot, text in values.items():
+            try:
+                self._batch.world.codec.check_value(domain, slot, text)
+            except InputError:
+                if reference_value(domain, slot, text):
+                    raise InputError(
+                        f"{text!r} refers to something earlier; give the value or name itself"
+                    ) from None
+                raise
+
     def _find(self, domain: str, wanted: Mapping[str, str]) -> list[Row]:
         world = self._batch.world
-        for slot, text in wanted.items():
-            world.codec.check_value(domain, slot, text)
+        self._check(domain, wanted)
         return [world.tables[domain][position] for position in matching_positions(world, domain, wanted)]
 
     def _near(self, domain: str, wanted: Mapping[str, str]) -> Result:
@@ -175,8 +186,7 @@ class Tools:
         if missing := [tool_spelling(domain, slot) for slot in needed if slot not in given]:
             raise InputError(f"a {domain} booking also needs {', '.join(missing)}")
         position, details = parse_booking(domain, given, world)
-        for slot, text in details.items():
-            world.codec.check_value(domain, slot, text)
+        self._check(domain, details)
         reference = self._batch.book(self._row, domain, position, details)
         if reference is None:
             return {"booked": False}

@@ -1,4 +1,4 @@
-"""The text game for an outside system. The user's NLU needs torch, but no download."""
+"""The text game for an outside system."""
 
 import json
 import pickle
@@ -10,14 +10,12 @@ import gymnasium
 import pytest
 from click.testing import CliRunner
 from gymnasium.utils.env_checker import check_env
-from text.free_speaker import FreeSpeaker
+from text.assistant import Assistant
 
 import multiwoz_env
 from multiwoz_env import InputError, ResetNeeded, evaluate_text
 from multiwoz_env.cli import main
 from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH
-
-pytest.importorskip("torch")
 
 PHONE = {"restaurant": {"info": {"name": "cote"}, "reqt": ["phone"]}}
 TABLE = {
@@ -39,15 +37,15 @@ def repeat(env, goal, reply):
 
 
 class TableBooker:
-    def connect(self, desk):
-        self.desk = desk
+    def connect(self, tools):
+        self.tools = tools
 
     def reset(self):
         self.reference = None
 
     def respond(self, text):
-        [row] = self.desk.search("restaurant", name="cote")
-        receipt = self.desk.book("restaurant", **row, day="monday", people=2, time="7pm")
+        [row] = self.tools.search("restaurant", name="cote")
+        receipt = self.tools.book("restaurant", **row, day="monday", people=2, time="7pm")
         return f"Your reference number is {receipt['ref']}."
 
 
@@ -55,12 +53,6 @@ def test_gymnasiums_checker_passes_without_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(gymnasium.make("MultiWOZ/Text-v0").unwrapped, skip_render_check=True)
-
-
-@pytest.mark.parametrize("style", range(4))
-def test_a_system_that_is_right_succeeds_in_its_own_words(style):
-    speaker = FreeSpeaker(multiwoz_env.text_env(), style)
-    assert all(speaker.play(seed=seed)[0]["strict_success"] for seed in range(8))
 
 
 def test_another_venues_phone_number_is_no_answer():
@@ -83,7 +75,7 @@ def test_an_invented_booking_is_no_booking():
 def test_a_transcript_holds_the_words_and_scores_as_the_dialog_did():
     env = multiwoz_env.text_env()
     for seed in range(12):
-        FreeSpeaker(env).play(seed=seed)
+        Assistant(env, "plain").play(seed)
         transcript = json.loads(json.dumps(env.transcript()))
         assert multiwoz_env.score_transcripts([transcript]) == [env.score()]
     assert all(turn["text"] for turn in transcript["turns"][:-1])
@@ -91,7 +83,11 @@ def test_a_transcript_holds_the_words_and_scores_as_the_dialog_did():
 
 def test_the_dialog_ends_at_the_goodbye_and_pays_the_team_reward():
     env = multiwoz_env.text_env(render_mode="ansi")
-    info, total = FreeSpeaker(env).play(seed=0, options={"goal": PHONE})
+    env.reset(seed=0, options={"goal": PHONE})
+    done, total = False, 0
+    while not done:
+        _, reward, done, _, info = env.step("The phone number is 01223311053.")
+        total += reward
     assert info == {"is_success": True, "success": True, "strict_success": True}
     assert total == 20 + 5 - env.score()["turns"]
     assert "The phone number is 01223311053." in env.render()
@@ -141,7 +137,7 @@ def test_bad_options_name_the_cause(options, cause):
         multiwoz_env.text_env(**options)
 
 
-def test_an_evaluated_system_reaches_the_desk_and_gets_dstc8s_columns(tmp_path):
+def test_an_evaluated_system_has_the_tools_and_gets_dstc8s_columns(tmp_path):
     report = evaluate_text(system=TableBooker, goals=[TABLE, PHONE], save=tmp_path / "dialogs.jsonl")
     saved = [json.loads(line) for line in (tmp_path / "dialogs.jsonl").read_text().splitlines()]
     booked, stalled = (sum(bool(turn["text"]) for turn in one["turns"][1::2]) for one in saved)

@@ -210,6 +210,7 @@ def test_a_call_that_matches_nothing_names_the_near_values(batch, name, argument
         ("search_hotel", {"area": {"north"}}, "a JSON object"),
         ("search_hotel", {"area": "x" * 5000}, "over the limit"),
         ("search_train", {"leaves_at": "9:00"}, "did you mean 'leave_at'"),
+        ("book_taxi", {"departure": "the hotel"}, "give the value or name itself"),
         ("book_hotel", {"day": "monday"}, "also needs name, people, stay"),
     ],
 )
