@@ -3,8 +3,8 @@
 multiwoz-env train mappo --track TRACK --seed SEED --out runs/ANY_NAME    (for each; see docs/teams.md)
 python scripts/ship_policies.py runs
 
-A variant's stored results are replaced if the folder has runs of it, and are otherwise kept. The weights that
-ship for a track are chosen among the folder's runs.
+A variant's stored results are replaced if the folder has runs of it, and are otherwise kept. A track's
+shipped weights are replaced only if the folder has runs of the variant that they belong to.
 """
 
 from collections import defaultdict
@@ -47,6 +47,15 @@ def selection_scores(seeds: Seeds, track: str) -> list[float]:
     return [report[f"{POPULATION}/strict_success"] for report in reports]
 
 
+def key_of(run: Checkpoint[Policies]) -> Key:
+    settings = run.record.settings
+    return (
+        settings["track"],
+        "imitation" if settings["imitation_iterations"] else "cold",
+        variant_name(settings),
+    )
+
+
 def mappo_runs(runs: Path) -> dict[Key, Seeds]:
     """The seeds of each variant. Runs that are unfinished, or that cannot be pooled, are refused."""
     found: dict[Key, Seeds] = defaultdict(list)
@@ -57,8 +66,7 @@ def mappo_runs(runs: Path) -> dict[Key, Seeds]:
             continue
         if record.rules_version != RULES_VERSION or record.progress["dialogs"] < settings["dialogs"]:
             raise InputError(f"{folder} is not a finished run on version {RULES_VERSION} of the rules")
-        start = "imitation" if settings["imitation_iterations"] else "cold"
-        seeds = found[settings["track"], start, variant_name(settings)]
+        seeds = found[key_of(run)]
         for other in seeds:
             differing = {name for name, value in settings.items() if other.record.settings[name] != value}
             if differing - {"ranks", "bfloat16"} != {"seed"}:
@@ -122,10 +130,12 @@ def ship_mappo(groups: dict[Key, Seeds], name: str, data: Path, images: Path) ->
                 else key[1:] == ("imitation", "mappo")
             )
         }
-        if scores:
+        folder = data / "policies" / f"mappo-{track}".removesuffix("-standard")
+        # Runs that have not met the shipped variant may be worse than it.
+        if scores and (not folder.exists() or key_of(load_checkpoint(folder, Policies)) in scores):
             best = max(scores, key=lambda key: mean(scores[key]))
             click.echo(f"{track}: shipping {best[2]} from {best[1]}", err=True)
-            ship(own[best], scores[best], data / "policies" / f"mappo-{track}".removesuffix("-standard"))
+            ship(own[best], scores[best], folder)
     newest: Any = sorted({place_in_tables(each): each for each in systems}.values(), key=place_in_tables)
     click.echo(comparison_tables(write_comparison(results, newest)))
     curves = {
