@@ -50,5 +50,5 @@ def plain_text(text: str) -> str:
     text = _NO_APOSTROPHE.sub(r"\1'\2", _STARS.sub(r"\1 star", text))
     text = _TAG.sub(" ", _LINE_BREAK.sub("\n", _LINK.sub(r"\1", text))).translate(_PLAIN)
     text = _TABLE.sub(_labelled_lines, text) if "|" in text else text
-    text = _SPACES.sub(" ", _LINE_MARK.sub("", text.replace("->", " to ")))
+    text = _SPACES.sub(" ", _LINE_MARK.sub("", text.replace("->", " to ").replace(" w/ ", " with ")))
     return _VALUE_BELOW_LABEL.sub(": ", _TOKENISED.sub("", text).strip())

@@ -108,8 +108,9 @@ _FORMS: list[tuple[str, str, _Reader]] = [
     ("clock", r"(?P<hour>{HOUR})(?: ?o'? ?clock|ish| (?P<minute>fifteen|thirty|forty[- ]five))", _clock),
     (
         "clock",
-        r"(?P<minute>half|quarter|{N}(?= (minutes )?past))(?: minutes)? (?P<way>past |to(?<=quarter to)) ?"
-        r"(?P<hour>{HOUR})(?P<half>{HALF})?",
+        r"(?P<minute>half|quarter|{N}(?= (minutes )?past))(?: minutes)? "
+        r"(?P<way>past |to(?<=quarter to)|(?<=half ))"
+        r" ?(?P<hour>{HOUR})(?P<half>{HALF})?",
         _clock,
     ),
     (
@@ -147,7 +148,8 @@ _FORMS: list[tuple[str, str, _Reader]] = [
     ),
     (
         "people",
-        r"(?:(?:party|group|family) of|(?:table|room) for|(?:{PEOPLE}|party size):) (?P<n>{N})",
+        r"(?:(?:(?:party|group|family) of|(?:{PEOPLE}|party size):) |(?<=table for )|(?<=room for ))"
+        r"(?P<n>{N})",
         _count,
     ),
     ("post", r"[a-z]{{1,2}}\d[a-z\d]? ?\d[a-z]{{2}}", _code),

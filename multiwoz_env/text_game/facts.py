@@ -220,7 +220,9 @@ class Facts:
             fitting = [domain for domain in ROW_SLOTS if word.kind in ROW_SLOTS[domain]]
             domain, clause = self._topics.at(word.start, fitting), passage.around(word.start)
             if domain and word.kind not in YES_OR_NO_SLOTS:
-                trailing = says("unknown_after", passage.after(word, "sentence"))
+                trailing = says("unknown_after", passage.after(word, "sentence")) or (
+                    word.kind != "fee" and says("none_before", passage.before(word) + word.value[:3])
+                )
                 if trailing or (says("not_known", clause) and not says("gives_a_value", passage.after(word))):
                     free = word.kind == "fee" and says("free", clause)
                     if not free or says("unlisted", clause) or says("no_record", clause):

@@ -34,7 +34,7 @@ def holds(expected, reply):
 
 @pytest.mark.parametrize("nlu", ["hcenlu", "milu"])
 def test_typed_conversations_get_sensible_answers(nlus, nlu):
-    assert len(CONVERSATIONS) == 32
+    assert len(CONVERSATIONS) == 33
     conversation, misses = Conversation(nlus(nlu), now=NOW), []
     for turns in CONVERSATIONS:
         conversation.reset()

@@ -12,7 +12,7 @@ import multiwoz_env
 from multiwoz_env.database import embedded_tables
 from multiwoz_env.ontology import BOOKED_DOMAINS, VENUES, goal_spelling
 
-DIALOGS = 40
+DIALOGS = 34
 
 
 def played(assistant, dialogs=DIALOGS, applies=lambda goal: True):

@@ -67,8 +67,10 @@ class Service:
         told, first = self._revised(domain, told, cues, unwanted), domain not in self._waiting
         wishes = {*self._batch.belief(0, domain), *told}
         vague = domain in VENUES and first and not (wishes or unwanted or cues & {"suggest", "list"})
-        early = vague or "withhold" in cues or (domain == "train" and not wishes >= {*_ROUTE, "day"})
-        self._waiting[domain], rest = (rest, []) if early else ([], rest)
+        early = vague or (domain == "train" and not wishes >= {*_ROUTE, "day"})
+        held = (*BOOKING_SLOTS[domain], "ref") * ("withhold" in cues)
+        self._waiting[domain] = [act for act in rest if early or act[2] in held]
+        rest = [act for act in rest if act not in self._waiting[domain]]
         if vague:
             yield _requests(domain, chat_words()["opening_questions"][domain])
             return
@@ -84,6 +86,8 @@ class Service:
     def _revised(self, domain: str, told: dict, cues: set[str], unwanted: list) -> dict[str, str]:
         """Take back what these wishes outdate, and add those that the cues stand for."""
         old, position = self._batch.belief(0, domain), self._batch.dialog(0).offered(domain)
+        if domain in VENUES and position is not None:  # "something cheaper in the same area"
+            told |= {slot: self.tables[domain][position][slot] for slot in told if told[slot] == "the same"}
         stale = {slot for _, slot, value in unwanted if old.get(slot) == value}
         if domain in VENUES and (told or unwanted or cues & {"another", "list"}):
             stale |= set(SEARCH_SLOTS[domain]) if "name" in told else {"name"}
