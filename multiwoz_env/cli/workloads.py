@@ -1,26 +1,35 @@
 """The loops that `bench` times: each interface, and its yardsticks, on actions that are drawn beforehand."""
 
+import random
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from multiwoz_env import score_transcripts
 from multiwoz_env.encoding.codes import SYSTEM, USER
 from multiwoz_env.engine.arrays import ACTION_SIZES
 from multiwoz_env.envs.aec import env as aec_env
 from multiwoz_env.envs.batched import batched_env
 from multiwoz_env.envs.interface import ACTION_SLICES
 from multiwoz_env.envs.parallel import parallel_env, system_parallel_env
+from multiwoz_env.envs.text import text_env
 from multiwoz_env.evaluation.evaluate import evaluate
+from multiwoz_env.files import read_records
 from multiwoz_env.ontology import AGENTS, ROLES, USER_AGENT
+from multiwoz_env.plugins import load_optional
 from multiwoz_env.records.replay import scripted_batch
+from multiwoz_env.text.nlg import Nlg
 
 ACTION_KINDS = ("random", "rule-like")
 CARTPOLE, ENVPOOL = "gymnasium CartPole-v1", "EnvPool CartPole-v1"
+_TEXT_DIALOGS = 15
 _RANDOM_ACTS = 3.5  # a turn, as many as the rule system says
 
 Loop = Callable[[], int]
@@ -181,6 +190,28 @@ def _evaluation(goals: str, dialogs: int, _: str) -> Loop:
     return lambda: round(evaluate(goals=goals, dialogs=dialogs)["overall"]["turns"] * dialogs)
 
 
+def _transcripts(dialogs: int) -> list[Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        evaluate(dialogs=dialogs, save=(path := Path(folder, "dialogs.jsonl")))
+        return [record for _, record in read_records(path)]
+
+
+def _scoring(dialogs: int, _: str) -> Loop:
+    transcripts = _transcripts(dialogs)
+    return lambda: round(sum(scores["turns"] for scores in score_transcripts(transcripts)))
+
+
+def _text(_: str) -> Loop:
+    """The replies are what the rule system said in other dialogs, in its templates."""
+    nlg, rng = Nlg(), random.Random(0)
+    turns = [turn for transcript in _transcripts(_TEXT_DIALOGS) for turn in transcript["turns"][1::2]]
+    return _gymnasium_loop(text_env(), [nlg.say("system", turn["acts"], rng) for turn in turns])
+
+
+def _training(track: str, _: str) -> Loop:
+    return load_optional("multiwoz_baselines.workloads:training", "baselines")(track)
+
+
 def _cartpole(_: str) -> Loop:
     return _gymnasium_loop(
         gymnasium.make("CartPole-v1"), np.random.default_rng(0).integers(0, 2, 2000).tolist()
@@ -214,6 +245,7 @@ def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
     yield Workload("system_parallel_env", 1, "turns", _eight_players)
     yield Workload("make System-v0", 1, "turns", partial(_single, SYSTEM))
     yield Workload("make User-v0", 1, "turns", partial(_single, USER))
+    yield Workload("text_env", 1, "turns", _text, scripted_only)
     for size in sizes:
         if find_spec("envpool"):
             yield Workload(ENVPOOL, size, "steps", partial(_envpool, size), random_only)
@@ -236,6 +268,11 @@ def workloads(sizes: Sequence[int]) -> Iterator[Workload]:
                 variant = partial(system, copy=False, **{option: name})
                 yield Workload(f"make_vec System-v0, copy=False, {name}", size, "turns", variant)
             yield Workload("batched_env, copy=False, the eight on trip", size, "turns", partial(_team, size))
+            yield Workload("score_transcripts", size, "turns", partial(_scoring, 1000), scripted_only)
+            for track in ("hard", "trip") if find_spec("torch") else ():
+                yield Workload(
+                    f"train mappo, {track}", size, "turns", partial(_training, track), scripted_only
+                )
         if size >= 1024:
             yield Workload(
                 "make_vec System-v0, copy=False, 2 threads",

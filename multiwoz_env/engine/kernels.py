@@ -61,6 +61,7 @@ _DATABASE_AND_ROWS = (array(DB), array(np.int64))
 _ACTIONS = array(np.int64, 3)  # by dialog and role
 _BATCH = (array(DIALOG), array(WORKSPACE), _ACTIONS, array(EXCHANGE, 2), array(np.float32, 2))
 _DIALOG_BYTES = DIALOG.itemsize
+_CACHED_DIALOGS = 2048  # a smaller batch stays in the processor's caches, and fetching ahead only costs
 _OBSERVATIONS = array(np.float32, 2)
 
 
@@ -112,7 +113,7 @@ def play(
     for place in range(len(rows)):
         index = rows[place]
         d = dialogs[index]
-        for offset in range(0, _DIALOG_BYTES, CACHE_LINE):
+        for offset in range(0, _DIALOG_BYTES if len(rows) > _CACHED_DIALOGS else 0, CACHE_LINE):
             prefetch(dialogs[rows[min(place + 2, len(rows) - 1)]], offset)
         if not command & KEEP_REWARDS:
             clear(results[index], PAYMENT_COUNT)
