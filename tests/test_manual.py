@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from shared_data import ROOT
@@ -14,12 +15,24 @@ import multiwoz_env
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/env.md", "docs/scores.md", "docs/users.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/env.md", "docs/scores.md", "docs/users.md", "docs/text.md"]
+)
 def test_python_blocks_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
     for block in blocks:
         exec(block, {})
+
+
+def test_the_guide_to_simulators_runs_as_written(tmp_path):
+    page = (ROOT / "docs" / "simulators.md").read_text()
+    wrapper, training = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "my_user.py").write_text(wrapper)
+    commands = [line.split() for line in re.findall(r"^multiwoz-env .*", page, re.MULTILINE)]
+    for program, *arguments in [*commands, ("python", "-c", training)]:
+        subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path, check=True)
+    assert len(commands) == 4 and (tmp_path / "board" / "leaderboard.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
