@@ -1,8 +1,7 @@
 """The errors that a caller can cause. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -22,10 +21,18 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {shown!r}; {hint}")
 
 
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Say where an `InputError` arose: a file, a line, a part of a goal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+class located:
+    """Say where an `InputError` arose: a file, a line, a part of a goal.
+
+    A class, since readers enter one for each value, and a generator costs four times as much.
+    """
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError):
+            raise InputError(f"{self._place}: {error}") from None

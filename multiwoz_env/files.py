@@ -1,5 +1,7 @@
 """Reading JSON as people save it, and writing files atomically."""
 
+import codecs
+import io
 import json
 import os
 import re
@@ -9,8 +11,9 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -19,6 +22,7 @@ from multiwoz_env.errors import InputError, located
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 1 << 30
+_BLOCK_BYTES = 1 << 20
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 _FATAL_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 _unfinished: dict[Callable[[], None], int] = {}  # how to undo each write, and the process that makes it
@@ -29,13 +33,20 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MULTIWOZ_ENV_CACHE") or platformdirs.user_cache_dir("multiwoz_env"))
 
 
-def read_bytes(path: PathLike) -> bytes:
+@contextmanager
+def _opened(path: PathLike) -> Iterator[io.BufferedReader]:
     try:
         if os.path.getsize(path) > MAX_FILE_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with _opened(path) as file:
+        return file.read()
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -49,25 +60,42 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
+def _streamed_values(file: BinaryIO) -> Iterator[tuple[int, Any]]:
+    """Only a block of the text is held at a time, or a whole value where that is longer."""
+    data = file.read(_BLOCK_BYTES)
+    text_decoder = codecs.getincrementaldecoder(json.detect_encoding(data))()
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeated_keys)
+    text, line, last = "", 1, False  # `text` starts on `line`
+    while not last:
+        last = not data
+        try:
+            text += text_decoder.decode(data, last)
+        except UnicodeDecodeError as error:
+            line += text.count("\n") + error.object.count(b"\n", 0, error.start)
+            raise InputError(f"line {line}: not UTF-8 text; save the file as UTF-8") from None
+        lines = text if last else text[: text.rfind("\n") + 1]  # no string or number goes on past a line
+        counted = end = 0
+        while start := _NEXT_VALUE.search(lines, end):
+            line += lines.count("\n", counted, start.start())
+            counted = start.start()
+            try:
+                value, end = decoder.raw_decode(lines, counted)
+            except json.JSONDecodeError as error:
+                if not last and error.pos == len(lines):
+                    end = counted
+                    break
+                line += lines.count("\n", counted, error.pos)
+                raise InputError(f"line {line}: not valid JSON ({error.msg})") from None
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"line {line}: not valid JSON ({error})") from None
+            yield line, value
+        line, text = line + lines.count("\n", counted, end), text[end:]
+        data = file.read(max(_BLOCK_BYTES, 8 * len(text)))  # so that a long value is begun only a few times
+
+
 def json_values(data: bytes) -> Iterator[tuple[int, Any]]:
     """Each top-level JSON value in `data`, with the line on which it starts."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: not UTF-8 text; save the file as UTF-8") from None
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeated_keys)
-    line, counted, end = 1, 0, 0
-    while start := _NEXT_VALUE.search(text, end):
-        line += text.count("\n", counted, start.start())
-        counted = start.start()
-        try:
-            value, end = decoder.raw_decode(text, counted)
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno}: not valid JSON ({error.msg})") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"line {line}: not valid JSON ({error})") from None
-        yield line, value
+    return _streamed_values(io.BytesIO(data))
 
 
 def parse_json(data: bytes) -> Any:
@@ -83,18 +111,23 @@ def read_json(path: PathLike) -> Any:
         return parse_json(data)
 
 
+def stream_records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    """The items of a JSON Lines file, one at a time, or of a JSON array; each with its place for errors."""
+    with _opened(path) as file, located(path):
+        values = _streamed_values(file)
+        first = list(islice(values, 2))
+        if len(first) == 1 and isinstance(first[0][1], list):
+            first, values, unit = list(enumerate(first[0][1], 1)), iter(()), "item"
+        else:
+            unit = "line"
+        if not first:
+            raise InputError("the file is empty")
+        for number, value in chain(first, values):
+            yield f"{path}: {unit} {number}", value
+
+
 def read_records(path: PathLike) -> list[tuple[str, Any]]:
-    """The items of a JSON Lines file or a JSON array, each with its place for error messages."""
-    data = read_bytes(path)
-    with located(path):
-        values = list(json_values(data))
-    if len(values) == 1 and isinstance(values[0][1], list):
-        records = [(f"{path}: item {number}", item) for number, item in enumerate(values[0][1], 1)]
-    else:
-        records = [(f"{path}: line {line}", value) for line, value in values]
-    if not records:
-        raise InputError(f"{path}: the file is empty")
-    return records
+    return list(stream_records(path))
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

@@ -191,7 +191,12 @@ def goal_spelling(domain: str, slot: str) -> str:
 
 def squeezed(name: object) -> str:
     """A name without its case, spaces, hyphens and underscores."""
-    return "".join(str(name).lower().replace("_", "").replace("-", "").split())
+    return _squeezed(str(name))
+
+
+@lru_cache(maxsize=4096)
+def _squeezed(name: str) -> str:
+    return "".join(name.lower().replace("_", "").replace("-", "").split())
 
 
 _SLOT_BY_SPELLING = {

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 from click.core import ParameterSource
 
 from multiwoz_env.cli.output import echo, echo_notes
@@ -21,10 +22,10 @@ from multiwoz_env.errors import InputError, located
 from multiwoz_env.evaluation.evaluate import MAX_EVALUATED_DIALOGS, Trial, evaluate, summary
 from multiwoz_env.evaluation.tables import evaluation_tables, score_table
 from multiwoz_env.evaluation.text import evaluate_text
-from multiwoz_env.files import check_output, parse_json, read_bytes, read_records
+from multiwoz_env.files import check_output, parse_json, read_bytes, stream_records
 from multiwoz_env.records.rendering import describe
-from multiwoz_env.records.stored import transcript_notes
-from multiwoz_env.records.transcripts import count_transcripts
+from multiwoz_env.records.stored import Notes
+from multiwoz_env.records.transcripts import counted_batches
 from multiwoz_env.text_game.chat_model import ChatModel
 from multiwoz_env.text_game.game import USER_TEMPLATES
 
@@ -147,8 +148,14 @@ def evaluate_command(as_json: bool, text: bool, **arguments: Any) -> None:
 @_as_json
 def score_command(file: Path, database: Path | None, as_json: bool) -> None:
     """Score the transcripts in FILE (JSON Lines or a JSON array); with --json, one line for each."""
-    records = read_records(file)
-    counts = count_transcripts(records, load_world(database))
-    scores = dialog_scores(counts)
-    echo("\n".join(map(json.dumps, scores)) if as_json else score_table(summary(counts)))
-    echo_notes(transcript_notes(records, scores), err=True)
+    notes, parts = Notes(), []
+    for stored, counts in counted_batches(stream_records(file), load_world(database)):
+        notes.add(stored, dialog_scores(counts))
+        parts.append(counts)
+    # Nothing is printed until the whole file is known to be well formed.
+    if as_json:
+        for counts in parts:
+            echo("\n".join(map(json.dumps, dialog_scores(counts))))
+    else:
+        echo(score_table(summary(np.concatenate(parts))))
+    echo_notes(notes, err=True)

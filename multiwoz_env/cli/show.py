@@ -15,8 +15,8 @@ from multiwoz_env.evaluation.results import checked_result, is_leaderboard
 from multiwoz_env.evaluation.tables import evaluation_tables
 from multiwoz_env.files import read_records
 from multiwoz_env.plugins import load_optional
-from multiwoz_env.records.stored import describe_transcript, is_transcript, transcript_notes
-from multiwoz_env.records.transcripts import count_transcripts
+from multiwoz_env.records.stored import Notes, describe_transcript, is_transcript
+from multiwoz_env.records.transcripts import counted_batches
 from multiwoz_env.versions import rules_note
 
 
@@ -26,14 +26,17 @@ def _show_transcripts(
     if dialog and dialog > len(records):
         raise InputError(f"there is no dialog {dialog}: the last is {len(records)}")
     world, chosen = load_world(database), records[dialog - 1 : dialog] if dialog else records
-    verdicts = dialog_scores(count_transcripts(chosen, world))
+    notes, verdicts = Notes(), []
+    for stored, counts in counted_batches(chosen, world):
+        notes.add(stored, today := dialog_scores(counts))
+        verdicts += today
     for number, ((_, transcript), scores) in enumerate(zip(chosen, verdicts, strict=True), dialog or 1):
         if not (failed and scores["strict_success"]):
             blocks = describe_transcript(transcript, scores, world)
             echo("\n".join([f"Dialog {number} of {len(records)}\n", *blocks, ""]))
     if failed or not dialog:
         echo(f"{sum(not scores['strict_success'] for scores in verdicts)} of {len(chosen)} failed.")
-    echo_notes(transcript_notes(chosen, verdicts))
+    echo_notes(notes)
 
 
 def _baselines(target: str, extra: str = "baselines") -> Any:

@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import struct
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,13 @@ from multiwoz_env.spelling import (
 Strings = dict[str, tuple[int, str]]
 """One dialog's values that the database does not know: key -> (number, first spelling)."""
 
+_SEQUENCES = {list, tuple}
+_REMEMBERED_ACTS = 1 << 15
+_NOT_KNOWN = -1
+_ACT_BYTES = struct.Struct("=" + "".join(codes.ACT[name].char for name in codes.ACT.names or ()))
+# By domain, intent and slot: an act's place among all acts sorted by name.
+_ALPHABETICAL = [np.argsort(np.argsort(names)) for names in (ACT_DOMAINS, INTENTS, SLOTS)]
+_NAME_ORDER = np.ravel_multi_index(np.ix_(*_ALPHABETICAL), tuple(map(len, _ALPHABETICAL)))
 _NUMBER_SLOTS = ("choice", "people", "stay")
 _PLAIN_VALUES = {codes.NO_VALUE: "none", codes.DONTCARE: "dontcare", codes.UNKNOWN: UNKNOWN}
 # Values that users may want though no row has them, so that a first search can fail.
@@ -54,6 +63,8 @@ _REFERENCE_LETTERS, _REFERENCE_DIGITS = "ABCDEFGHJKLMNPQRSTUVWXYZ", "23456789"
 _REFERENCE_ALPHABETS = (_REFERENCE_LETTERS, _REFERENCE_DIGITS, *[_REFERENCE_LETTERS + _REFERENCE_DIGITS] * 6)
 _REFERENCE_COUNT = math.prod(map(len, _REFERENCE_ALPHABETS))
 _REFERENCE_FACTOR = 127_413_339_641  # shares no factor with the count, so that a reference can be read back
+_INVERSE_FACTOR = pow(_REFERENCE_FACTOR, -1, _REFERENCE_COUNT)
+_REFERENCE = re.compile("".join(f"[{alphabet}]" for alphabet in _REFERENCE_ALPHABETS))
 
 
 def _quarter_hours(first_hour: int, last_hour: int) -> list[int]:
@@ -74,27 +85,59 @@ def _booking_reference(payload: int) -> str:
 
 
 def _booking_reference_value(text: str) -> int | None:
+    if not _REFERENCE.fullmatch(text):
+        return None
     number = 0
-    for letter, alphabet in zip(reversed(text), reversed(_REFERENCE_ALPHABETS), strict=False):
+    for letter, alphabet in zip(text[::-1], _REFERENCE_ALPHABETS[::-1], strict=True):
         number = number * len(alphabet) + alphabet.find(letter)
-    payload = number * pow(_REFERENCE_FACTOR, -1, _REFERENCE_COUNT) % _REFERENCE_COUNT - 1
-    return (
-        codes.REFERENCE + payload if 0 <= payload <= PAYLOAD and _booking_reference(payload) == text else None
-    )
+    payload = number * _INVERSE_FACTOR % _REFERENCE_COUNT - 1
+    return codes.REFERENCE + payload if 0 <= payload <= PAYLOAD else None
+
+
+def _checked_act(act: Any) -> Act:
+    if not (isinstance(act, list | tuple) and len(act) == 4 and all(map(isinstance, act, (str,) * 3))):
+        raise InputError(f"an act must be [domain, intent, slot, value], not {str(act)[:80]}")
+    return (*act_names(*act[:3]), "none" if act[3] is None else as_text(act[3]))
+
+
+class _Remembered(dict[Any, Any]):
+    """A function's results for acts, most of which come again and again. Leaner than `lru_cache`."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __missing__(self, act: tuple[Any, ...]) -> Any:
+        result = self._function(act)
+        if len(self) >= _REMEMBERED_ACTS:
+            self.clear()
+        if type(act[3]) is str:  # as a key, True is 1
+            self[act] = result
+        return result
+
+
+class _CheckedActs(list[Act]):
+    """These need no second check."""
+
+    __slots__ = ()
+
+
+_known_act = _Remembered(lambda act: _checked_act(list(act))).__getitem__
 
 
 def checked_acts(acts: Any) -> list[Act]:
     """Acts from outside, with the project's names and their values as text. Raises `InputError`."""
-    if not isinstance(acts, list | tuple):
+    if type(acts) is _CheckedActs:
+        return acts
+    if not isinstance(acts, (list, tuple)):
         raise InputError(f"acts must be a list of [domain, intent, slot, value], not {type(acts).__name__}")
     if len(acts) > MAX_ACTS:
         raise InputError(f"{len(acts)} acts in one turn are over the limit of {MAX_ACTS}")
-    checked = []
-    for act in acts:
-        if not (isinstance(act, list | tuple) and len(act) == 4 and all(map(isinstance, act, (str,) * 3))):
-            raise InputError(f"an act must be [domain, intent, slot, value], not {str(act)[:80]}")
-        checked.append((*act_names(*act[:3]), "none" if act[3] is None else as_text(act[3])))
-    return checked
+    if _SEQUENCES.issuperset(map(type, acts)):
+        try:
+            return _CheckedActs(map(_known_act, map(tuple, acts)))
+        except TypeError:  # a part that cannot be hashed, which the check will name
+            pass
+    return _CheckedActs(map(_checked_act, acts))
 
 
 class Codec:
@@ -103,6 +146,9 @@ class Codec:
     def __init__(self, tables: Tables) -> None:
         self._vocabulary = Vocabulary()
         self._known = lru_cache(maxsize=1 << 16)(self._look_up)
+        self._encoded_act = _Remembered(self._encode_act).__getitem__
+        self._decoded_act = lru_cache(maxsize=_REMEMBERED_ACTS)(self._decode_known_act)
+        self._positions = lru_cache(maxsize=4096)(self._find_positions)
 
         columns = {
             (domain, slot): self._learn_column(domain, slot, [row[slot] for row in tables[domain]])
@@ -178,7 +224,9 @@ class Codec:
         return found or self._vocabulary.find(slot, text)
 
     def _look_up(self, domain: str, slot: str, text: str) -> int | None:
-        key, words = value_key(slot, text), self._words_like(domain, slot, text)
+        if slot == "ref" and (reference := _booking_reference_value(text)):  # as nearly all are spelt
+            return reference
+        key = value_key(slot, text)
         # A database may have a venue that is called "the hotel".
         if (link := reference_value(domain, slot, text)) and not self._vocabulary.find(slot, text):
             return link
@@ -186,6 +234,7 @@ class Codec:
             return codes.UNKNOWN
         if text.lower() in NO_VALUE_WORDS or key in DONTCARE_KEYS:
             # A database's own value comes first: an entrance fee may well be "none".
+            words = self._words_like(domain, slot, text)
             own = [word for word in words if value_key(slot, self._vocabulary.text(word)) == key]
             return own[0] if own else codes.DONTCARE if key in DONTCARE_KEYS else codes.NO_VALUE
         if is_time_slot(domain, slot):
@@ -207,6 +256,7 @@ class Codec:
         if (domain, slot) == ("taxi", "phone"):
             number = _TAXI_PHONE.fullmatch(key)
             return codes.TAXI_PHONE + int(number[1]) if number and int(number[1]) <= PAYLOAD else None
+        words = self._words_like(domain, slot, text)
         return words[0] if len(words) == 1 else None
 
     def known_value(self, domain: str, slot: str, text: str) -> int | None:
@@ -262,36 +312,52 @@ class Codec:
                 return next(text for number, text in strings.values() if number == payload)
         return _PLAIN_VALUES[value]
 
-    def encode_acts(self, acts: Iterable[Act], strings: Strings) -> list[tuple[int, int, int, int, int]]:
-        """Checked acts as sorted rows of `codes.ACT`. Only the order of a slot's values matters."""
-        rows: list[tuple[int, int, int, int, int]] = []
-        last, rank = None, 0
-        for domain, intent, slot, text in sorted(acts, key=lambda act: act[:3]):
-            if slot in YES_OR_NO_SLOTS and intent in ("inform", "recommend") and text.lower() == "none":
-                text = "yes"  # the corpus's label for "it has parking"
-            valueless = intent == "request" or slot == "none"
-            value = codes.NO_VALUE if valueless else self.encode(domain, slot, text, strings)
-            last, rank = (
-                (domain, intent, slot),
-                min(rank + 1, MAX_RANKS) if (domain, intent, slot) == last else 0,
-            )
-            rows.append((ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot), rank, value))
-        return rows
+    def _encode_act(self, act: Act) -> bytes:
+        """A `codes.ACT` of rank 0."""
+        domain, intent, slot, text = act
+        if slot in YES_OR_NO_SLOTS and intent in ("inform", "recommend") and text.lower() == "none":
+            text = "yes"  # the corpus's label for "it has parking"
+        value = codes.NO_VALUE if intent == "request" or slot == "none" else self._known(domain, slot, text)
+        names = ACT_DOMAINS.index(domain), INTENTS.index(intent), SLOTS.index(slot)
+        return _ACT_BYTES.pack(*names, 0, _NOT_KNOWN if value is None else value)
+
+    def encode_turns(
+        self, turns: Sequence[Sequence[Act]], strings_of: Callable[[int], Strings]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Checked acts as rows of `codes.ACT`, and where each turn's rows start and the last ones end.
+
+        A turn's rows are sorted by name, since only the order of a slot's values matters. `strings_of` gives
+        the strings of a turn's dialog.
+        """
+        acts, lengths = list(chain.from_iterable(turns)), list(map(len, turns))
+        rows = np.frombuffer(b"".join(map(self._encoded_act, acts)), codes.ACT)
+        turn_of = np.arange(len(turns)).repeat(lengths)
+        keys = turn_of * _NAME_ORDER.size + _NAME_ORDER[rows["domain"], rows["intent"], rows["slot"]]
+        order = keys.argsort(kind="stable")
+        rows, keys = rows[order], keys[order]
+        rows["rank"] = np.minimum(np.arange(len(keys)) - keys.searchsorted(keys), MAX_RANKS)
+        for place in (rows["value"] == _NOT_KNOWN).nonzero()[0].tolist():
+            domain, _, slot, text = acts[order[place]]
+            rows["value"][place] = self.encode(domain, slot, text, strings_of(int(turn_of[place])))
+        return rows, np.array([0, *accumulate(lengths)], np.int64)
 
     def decode_acts(self, rows: np.ndarray, strings: Strings) -> list[Act]:
-        return [
-            (
-                ACT_DOMAINS[domain],
-                INTENTS[intent],
-                SLOTS[slot],
-                "?" if intent == codes.REQUEST else self.decode(value, strings),
-            )
-            for domain, intent, slot, _, value in rows.tolist()
-        ]
+        return [self._decoded_act(row) or self._decode_act(row, strings) for row in rows.tolist()]
+
+    def _decode_known_act(self, row: tuple[int, ...]) -> Act | None:
+        return None if row[-1] & ~PAYLOAD == STRING else self._decode_act(row, {})
+
+    def _decode_act(self, row: tuple[int, ...], strings: Strings) -> Act:
+        domain, intent, slot, _, value = row
+        text = "?" if intent == codes.REQUEST else self.decode(value, strings)
+        return ACT_DOMAINS[domain], INTENTS[intent], SLOTS[slot], text
 
     def positions_with(self, domain: str, values: Mapping[str, str]) -> list[int]:
         """The rows that have exactly these values."""
+        return list(self._positions(domain, *values.items()))
+
+    def _find_positions(self, domain: str, *values: tuple[str, str]) -> list[int]:
         found = np.ones(len(self.cells[domain]), bool)
-        for slot, text in values.items():
+        for slot, text in values:
             found &= self.cells[domain][:, ROW_SLOTS[domain].index(slot)] == self._known(domain, slot, text)
-        return np.flatnonzero(found).tolist()
+        return found.nonzero()[0].tolist()

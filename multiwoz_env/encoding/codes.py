@@ -57,7 +57,10 @@ FIELD_SLOT = np.array([SLOTS.index(slot) for _, slot in FIELD_NAMES])
 
 
 def mask_of(positions: Iterable[int]) -> int:
-    return sum({1 << position for position in positions})
+    mask = 0
+    for position in positions:
+        mask |= 1 << position
+    return mask
 
 
 def _fields(pairs: Iterable[tuple[str, str]]) -> int:

@@ -1,6 +1,7 @@
 """Goals in MultiWOZ's own format, to and from integers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from multiwoz_env.encoding import codes
@@ -30,28 +31,39 @@ from multiwoz_env.spelling import as_text
 Goal = dict[str, Any]
 
 _PARTS = {squeezed(part): part for part in (*GOAL_PARTS, "same_as")}
+_SEARCH_SLOTS = SEARCH_SLOTS | {"police": ()}
+_LINKS = range(codes.LINK, codes.LINK + codes.ANY_SOURCE)
+_SPELLINGS = [goal_spelling(*names) for names in FIELD_NAMES]
+_EMPTY: tuple[Any, ...] = (None, {}, [])
 _DOMAIN_KEYS = {domain: domain for domain in DOMAINS} | {"domainordering": "domain_ordering"}
 # Keys of corpus and ConvLab goals that say nothing about what the user wants.
 _NOTES = ("message", "topic", "invalid", "preinvalid", "booked")
 
 
-def _entries(value: Any) -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, Mapping):
+def _entries(value: Any) -> list[tuple[str, Any]]:
+    return [(key, item) for key, item in _items(value) if squeezed(key) not in _NOTES]
+
+
+def _items(value: Any) -> Iterable[tuple[Any, Any]]:
+    if not isinstance(value, (dict, Mapping)):
         raise InputError(f"expected a JSON object, not {type(value).__name__}")
-    return ((key, item) for key, item in value.items() if squeezed(key) not in _NOTES)
+    return value.items()
 
 
 def _by_name(value: Any, kind: str, names: dict[str, str]) -> dict[str, Any]:
     """The non-empty entries of an object whose keys must be among `names`, in any spelling."""
-    entries = {}
-    for key, item in _entries(value):
-        name = names.get(squeezed(key))
-        if name is None:
+    entries, seen = {}, set()
+    for key, item in _items(value):
+        if (name := names.get(key) or names.get(squeezed(key))) is None:
+            if squeezed(key) in _NOTES:
+                continue
             raise unknown(kind, key, names.values())
-        if name in entries:
+        if name in seen:
             raise InputError(f"the {kind} {name!r} is given twice")
-        entries[name] = item
-    return {name: item for name, item in entries.items() if item not in (None, {}, [])}
+        seen.add(name)
+        if item not in _EMPTY:
+            entries[name] = item
+    return entries
 
 
 def _slot(domain: str, spelling: Any, allowed: tuple[str, ...]) -> str:
@@ -61,34 +73,59 @@ def _slot(domain: str, spelling: Any, allowed: tuple[str, ...]) -> str:
     return slot
 
 
-def _is_link(value: int) -> bool:
-    return codes.LINK <= value < codes.LINK + codes.ANY_SOURCE
+def _constraint(
+    codec: Codec, domain: str, searched: bool, spelling: Any, raw: Any
+) -> tuple[int, int | None] | None:
+    """Its field, and its value if the game knows that. None for a note."""
+    if squeezed(spelling) in _NOTES:
+        return None
+    slot = _slot(domain, spelling, (_SEARCH_SLOTS if searched else BOOKING_SLOTS)[domain])
+    with located(spelling):
+        value = codec.known_value(domain, slot, text := as_text(raw))
+        if value is None or value not in _LINKS:
+            codec.check_value(domain, slot, text)
+    return FIELD_OF[domain, slot], value
+
+
+_remembered_constraint = lru_cache(maxsize=1 << 13)(_constraint)
 
 
 def _constraints(
-    domain: str, part: Any, allowed: tuple[str, ...], codec: Codec, strings: Strings
+    domain: str, part: Any, searched: bool, codec: Codec, strings: Strings, links: dict[int, int]
 ) -> dict[int, int]:
-    values = {}
-    for spelling, raw in _entries(part):
-        slot = _slot(domain, spelling, allowed)
-        field = FIELD_OF[domain, slot]
-        if field in values:
+    """A value that is a reference in words goes to `links`."""
+    values, given = {}, set()
+    for spelling, raw in _items(part):
+        read = _remembered_constraint if type(raw) is str else _constraint
+        if (constraint := read(codec, domain, searched, spelling, raw)) is None:
+            continue
+        field, value = constraint
+        if field in given:
             raise InputError(f"the slot {spelling!r} is given twice")
-        with located(spelling):
-            text = as_text(raw)
-            values[field] = codec.encode(domain, slot, text, strings)
-            if not _is_link(values[field]):
-                codec.check_value(domain, slot, text)
-    return {field: value for field, value in values.items() if value > codes.DONTCARE}
+        given.add(field)
+        if value is None:
+            values[field] = codec.encode(*FIELD_NAMES[field], as_text(raw), strings)
+        elif value in _LINKS:
+            links[field] = value & codes.PAYLOAD
+        elif value > codes.DONTCARE:
+            values[field] = value
+    return values
+
+
+@lru_cache(maxsize=1024)
+def _request_fields(domain: str, spellings: tuple[str, ...]) -> tuple[int, bool]:
+    """Those but the reference, and whether that is asked for."""
+    slots = {_slot(domain, spelling, REQUEST_SLOTS[domain]) for spelling in spellings}
+    return mask_of(FIELD_OF[domain, slot] for slot in slots - {"ref"}), "ref" in slots
 
 
 def _requests(domain: str, part: Any, booking_wanted: bool) -> int:
-    if not isinstance(part, list | tuple | Mapping):
+    if not isinstance(part, (list, tuple, Mapping)):
         raise InputError(f"expected a list of slots, not {type(part).__name__}")
-    slots = {_slot(domain, spelling, REQUEST_SLOTS[domain]) for spelling in part}
-    if "ref" in slots and not booking_wanted:
+    fields, reference = _request_fields(domain, tuple(map(str, part)))
+    if reference and not booking_wanted:
         raise InputError("a reference is asked for, but there is no `book`")
-    return mask_of(FIELD_OF[domain, slot] for slot in slots - {"ref"})
+    return fields
 
 
 def _links(domain: str, part: Any) -> dict[int, int]:
@@ -144,10 +181,44 @@ def _resolve(
 
 def _ordered_domains(goal: Any) -> dict[str, Any]:
     domains = _by_name(goal, "domain", _DOMAIN_KEYS)
-    order = domains.pop("domain_ordering", list(domains))
+    if (order := domains.pop("domain_ordering", None)) is None:
+        return domains
     if not isinstance(order, list | tuple) or not set(domains) <= set(map(squeezed, order)) <= set(DOMAINS):
         raise InputError(f"domain_ordering must list the goal's domains: {', '.join(domains)}")
     return {domain: domains[domain] for domain in map(squeezed, order) if domain in domains}
+
+
+def _by_field(values: dict[int, int]) -> list[int]:
+    listed = [codes.NO_VALUE] * CONSTRAINT_COUNT
+    for field, value in values.items():
+        listed[field] = value
+    return listed
+
+
+def _domain_goal(
+    domain: str, content: Any, codec: Codec, strings: Strings
+) -> tuple[dict[int, int], dict[int, int], dict[int, int], int, bool]:
+    """Its final and its first values, its links, its requests, and whether it wants a booking."""
+    parts = _by_name(content, "part", _PARTS)
+    if domain == "taxi":
+        parts.pop("book", None)  # a taxi is always booked
+    links: dict[int, int] = {}
+    values: list[dict[int, int]] = [{}, {}, {}, {}]
+    try:
+        for place, part in enumerate(("info", "fail_info", "book", "fail_book")):
+            if part in parts:
+                values[place] = _constraints(domain, parts[part], place < 2, codec, strings, links)
+        if (part := "same_as") in parts:
+            links = _links(domain, parts[part]) | links
+        info, fail_info, book, fail_book = values
+        books = bool(book or (links and mask_of(links) & codes.ANY_DETAIL_FIELD))
+        requested = _requests(domain, parts[part], books) if (part := "reqt") in parts else 0
+    except InputError:
+        with located(part):
+            raise
+    if fail_book and not books:
+        raise InputError("there is a `fail_book` but no `book`")
+    return info | book, {**(fail_info or info), **book, **fail_book}, links, requested, books
 
 
 def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> EncodedGoal:
@@ -158,39 +229,18 @@ def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> Enc
     links: dict[int, int] = {}
     for domain, content in _ordered_domains(goal).items():
         with located(domain):
-            parts = _by_name(content, "part", _PARTS)
-            if domain == "taxi":
-                parts.pop("book", None)  # a taxi is always booked
-            search_slots = () if domain == "police" else SEARCH_SLOTS[domain]
-            values = {}
-            for part in ("info", "fail_info", "book", "fail_book"):
-                with located(part):
-                    allowed = search_slots if part.endswith("info") else BOOKING_SLOTS[domain]
-                    values[part] = _constraints(domain, parts.get(part, {}), allowed, codec, strings)
-            with located("same_as"):
-                own_links = _links(domain, parts.get("same_as", {}))
-            for choice in values.values():  # a value may be a reference in words
-                own_links |= {
-                    field: choice.pop(field) & codes.PAYLOAD
-                    for field in list(choice)
-                    if _is_link(choice[field])
-                }
-            books = bool(values["book"] or mask_of(own_links) & codes.ANY_DETAIL_FIELD)
-            with located("reqt"):
-                requested = _requests(domain, parts.get("reqt", []), books)
-            if values["fail_book"] and not books:
-                raise InputError("there is a `fail_book` but no `book`")
-        if requested or own_links or any(values.values()):
+            own_final, own_first, own_links, requested, books = _domain_goal(domain, content, codec, strings)
+        if requested or own_links or own_final or own_first:
             order.append(DOMAINS.index(domain))
             requests |= requested
-            bookings |= books << DOMAINS.index(domain)
+            bookings |= books << order[-1]
             links |= own_links
-            final |= values["info"] | values["book"]
-            first |= (values["fail_info"] or values["info"]) | values["book"] | values["fail_book"]
+            final |= own_final
+            first |= own_first
     implied = {}
     if codes.TAXI in order and not {codes.TAXI_DEPART, codes.TAXI_DEST} & {*final, *links}:
         links |= (implied := _taxi_between_venues(order, final))
-    follows = mask_of(_resolve(links, order, final, first))
+    follows = mask_of(_resolve(links, order, final, first)) if links else 0
     for source in [links[field] for field in links if FIELD_NAMES[field][0] == "taxi"]:
         if (place := order.index(codes.FIELD_DOMAIN[source])) > order.index(codes.TAXI):
             order.insert(place, order.pop(order.index(codes.TAXI)))
@@ -202,19 +252,20 @@ def encode_goal(goal: Any, codec: Codec, strings: Strings, position: int) -> Enc
         bookings=bookings,
         constraints=mask_of(final) | follows,
         first_constraints=mask_of(first) | follows,
-        differing=mask_of(field for field, _ in final.items() ^ first.items()),
+        differing=0 if final == first else mask_of(field for field, _ in final.items() ^ first.items()),
         requests=requests,
         links=mask_of(links),
         follows=follows,
         implied=mask_of(implied),
-        source=[links.get(field, 0) for field in range(CONSTRAINT_COUNT)],
-        final=[final.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
-        first=[first.get(field, codes.NO_VALUE) for field in range(CONSTRAINT_COUNT)],
+        source=_by_field(links),
+        final=_by_field(final),
+        first=_by_field(first),
     )
 
 
-def _fields(mask: int) -> list[int]:
-    return [field for field in range(mask.bit_length()) if mask >> field & 1]
+@lru_cache(maxsize=4096)
+def _fields(mask: int) -> tuple[int, ...]:
+    return tuple(field for field in range(mask.bit_length()) if mask >> field & 1)
 
 
 def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings, in_words: bool = False) -> Goal:
@@ -223,7 +274,7 @@ def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings, in_words: 
     def part(values: list[int], fields: int) -> dict[str, str]:
         hidden = 0 if in_words else encoded.follows | encoded.implied
         return {
-            goal_spelling(*FIELD_NAMES[field]): codec.decode(
+            _SPELLINGS[field]: codec.decode(
                 codes.LINK | encoded.source[field] if encoded.follows >> field & 1 else values[field], strings
             )
             for field in _fields(fields & ~hidden)
@@ -236,11 +287,11 @@ def decode_goal(encoded: EncodedGoal, codec: Codec, strings: Strings, in_words: 
         requests = _fields(encoded.requests & int(codes.DOMAIN_FIELDS[domain]))
         optional_parts = {
             "fail_info": encoded.differing & search and part(encoded.first, search),
-            "reqt": [goal_spelling(*FIELD_NAMES[field]) for field in requests],
+            "reqt": [_SPELLINGS[field] for field in requests],
             "book": part(encoded.final, details),
             "fail_book": encoded.differing & details and part(encoded.first, details),
             "same_as": {
-                goal_spelling(*FIELD_NAMES[field]): FIELD_NAMES[encoded.source[field]][0]
+                _SPELLINGS[field]: FIELD_NAMES[encoded.source[field]][0]
                 for field in _fields(encoded.links & ~encoded.implied & (search | details))
             },
         }

@@ -285,17 +285,17 @@ class Batch:
         if not self._records["running"][rows].all():
             raise ResetNeeded("a dialog is over or has not started: call reset()")
         assert self.recording or (stages & SAY_ACTS and stages & HEAR), "half an utterance needs a log"
-        encoded: list[Any] = []
-        offsets, part = [0], "said" if stages & SAY_ACTS else "heard"
-        numbers = self._records["utterances"][rows].tolist()
-        for row, number, acts in zip(rows.tolist(), numbers, list(map(checked_acts, turns)), strict=False):
-            words = self._words_of(row)
-            encoded += self.world.codec.encode_acts(acts, words.strings)
-            offsets.append(len(encoded))
-            if self.recording:
-                words.spelt[part, number] = acts
         assert stages & SPEAK_ACTIONS or len(turns) == len(rows)
-        arrays = np.array(encoded, codes.ACT), np.array(offsets, np.int64), np.full(len(rows), ended, bool)
+        turns, positions = list(map(checked_acts, turns)), rows.tolist()
+        encoded = self.world.codec.encode_turns(turns, lambda turn: self._words_of(positions[turn]).strings)
+        if self.recording:
+            part, numbers = (
+                "said" if stages & SAY_ACTS else "heard",
+                self._records["utterances"][rows].tolist(),
+            )
+            for row, number, acts in zip(positions, numbers, turns, strict=False):
+                self._words_of(row).spelt[part, number] = acts
+        arrays = *encoded, np.full(len(rows), ended, bool)
         kernels.relay.run(*self._threads[0], self.world.index, rows, *arrays, stages)
 
     def say(self, rows: Rows, turns: Sequence[Any], ended: Any = False, channel: bool = True) -> None:
@@ -318,10 +318,13 @@ class Batch:
     def _service(
         self, row: int, order: int, domain: str, position: int | None, details: Mapping[str, str]
     ) -> int:
-        values, strings = np.zeros(codes.FIELD_COUNT, np.int32), self._words_of(row).strings
+        values, given = np.zeros(codes.FIELD_COUNT, np.int32), 0
+        strings = self._words_of(row).strings if details else {}
         for slot, text in details.items():
-            values[codes.FIELD_OF[domain, slot]] = self.world.codec.encode(domain, slot, text, strings)
-        given = codes.mask_of(codes.FIELD_OF[domain, slot] for slot in details)
+            values[field := codes.FIELD_OF[domain, slot]] = self.world.codec.encode(
+                domain, slot, text, strings
+            )
+            given |= 1 << field
         table_row = NO_ROW if position is None else self.world.first_row(domain) + position
         arguments = row, order, DOMAINS.index(domain), table_row, given, values
         return kernels.service.run(self._records, self.world.index, *arguments)
@@ -333,7 +336,8 @@ class Batch:
 
     def declare(self, row: int, domain: str, entry: tuple[int | None, Mapping[str, str]] | None) -> None:
         """Take an outside booking service's word for a ledger entry, or for there being none."""
-        self._service(row, kernels.DECLARE if entry else kernels.CANCEL, domain, *entry or (None, {}))
+        if entry or self._records["ledger_domains"].item(row) >> DOMAINS.index(domain) & 1:
+            self._service(row, kernels.DECLARE if entry else kernels.CANCEL, domain, *entry or (None, {}))
 
     def offer(self, row: int, domain: str, position: int) -> None:
         """Have the system speak of this row, as long as it matches."""

@@ -13,58 +13,72 @@ from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World
 from multiwoz_env.ontology import ROLES, squeezed
 from multiwoz_env.records.rendering import goal_block, paragraph, tool_lines, turn_block, verdict_block
+from multiwoz_env.records.transcripts import Stored, by_squeezed_key
 from multiwoz_env.schemas import checked
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import rules_note
 
 
-def _entries(value: Any) -> dict[str, Any]:
-    return {squeezed(key): item for key, item in value.items()} if isinstance(value, Mapping) else {}
+def _entries(value: Any) -> Mapping[str, Any]:
+    return by_squeezed_key(value) if isinstance(value, Mapping) else {}
 
 
 def is_transcript(value: Any) -> bool:
     return not {"goal", "turns"}.isdisjoint(_entries(value))
 
 
-def _agree(stored: Any, today: Any) -> bool:
-    if isinstance(today, float) and type(stored) is float:
-        return math.isclose(stored, today, abs_tol=1e-9)
-    return stored == today
+def _are_close(stored: Any, today: Any) -> bool:
+    return type(stored) is float and isinstance(today, float) and math.isclose(stored, today, abs_tol=1e-9)
 
 
-def _verdict_changes(transcript: Any, scores: Mapping[str, Any]) -> str:
-    """Of the scores that both verdicts have."""
-    stored = _entries(_entries(transcript).get("verdict"))
+def _changed_scores(verdict: Any, scores: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored values that are not today's, of the scores that both verdicts have."""
+    if verdict == scores:
+        return {}
+    stored = _entries(verdict)
+    return {
+        name: stored[key]
+        for name, (key, today) in zip(scores, by_squeezed_key(scores).items(), strict=True)
+        if key in stored and stored[key] != today and not _are_close(stored[key], today)
+    }
+
+
+def _verdict_changes(verdict: Any, scores: Mapping[str, Any]) -> str:
+    changed = _changed_scores(verdict, scores).items()
     return "; ".join(
-        f"{name} was {json.dumps(stored[key])[:80]}, and is {json.dumps(today)}"
-        for name, today in scores.items()
-        if (key := squeezed(name)) in stored and not _agree(stored[key], today)
+        f"{name} was {json.dumps(old)[:80]}, and is {json.dumps(scores[name])}" for name, old in changed
     )
 
 
-def transcript_notes(records: Sequence[tuple[str, Any]], scores: Sequence[Mapping[str, Any]]) -> list[str]:
-    """On other rules and other verdicts. `records` have been scored, and so are well formed."""
-    versions = (_entries(value).get("rulesversion") for _, value in records)
-    played = Counter(int(as_text(version or 0)) for version in versions if version not in (None, ""))
-    notes = [
-        f"{count} of {len(records)} transcripts: {note}, by which they are scored"
-        for version, count in sorted(played.items())
-        if (note := rules_note(version))
-    ]
-    changed = [
-        f"{place}: {changes}"
-        for (place, value), today in zip(records, scores, strict=True)
-        if (changes := _verdict_changes(value, today))
-    ]
-    if changed:
-        notes.append(
-            f"{len(changed)} of {len(records)} transcripts: the stored verdict is not today's. "
-            f"The first is {changed[0]}"
-        )
-    return notes
+class Notes:
+    """On other rules and other verdicts, gathered as transcripts are scored."""
+
+    def __init__(self) -> None:
+        self._total = self._changed = 0
+        self._played: Counter[int] = Counter()
+        self._first_change = ""
+
+    def add(self, transcripts: Sequence[Stored], scores: Sequence[Mapping[str, Any]]) -> None:
+        self._total += len(transcripts)
+        for (place, version, verdict), today in zip(transcripts, scores, strict=True):
+            if version not in (None, ""):
+                self._played[int(as_text(version or 0))] += 1
+            if _changed_scores(verdict, today):
+                self._changed += 1
+                self._first_change = self._first_change or f"{place}: {_verdict_changes(verdict, today)}"
+
+    def __iter__(self) -> Iterator[str]:
+        for version, count in sorted(self._played.items()):
+            if note := rules_note(version):
+                yield f"{count} of {self._total} transcripts: {note}, by which they are scored"
+        if self._changed:
+            yield (
+                f"{self._changed} of {self._total} transcripts: the stored verdict is not today's. "
+                f"The first is {self._first_change}"
+            )
 
 
-def _tool_calls(entries: dict[str, Any]) -> list[dict[str, Any]]:
+def _tool_calls(entries: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Another system's transcript may keep something else under that key, which is ignored."""
     calls = entries.get("toolcalls")
     return (
@@ -97,5 +111,5 @@ def describe_transcript(transcript: Any, scores: dict[str, Any], world: World) -
     if "kind" in (error := _entries(entries.get("error"))):
         blocks.append(paragraph("   error", ": ".join(map(str, error.values()))))
     blocks.append(verdict_block(scores))
-    changes = _verdict_changes(transcript, scores)
+    changes = _verdict_changes(entries.get("verdict"), scores)
     return [*blocks, paragraph("Stored", changes)] if changes else blocks

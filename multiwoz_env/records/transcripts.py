@@ -1,8 +1,12 @@
 """Transcripts: writing one from a recorded dialog, and scoring any by playing it through the core."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +32,21 @@ ROW_KEYS = {
 }
 _BATCH = 512
 
+Record = tuple[str, Any]
+"""A transcript's place, for error messages, and the transcript."""
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Transcripts are many small lists without cycles. Searching them for cycles is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
 
 def _transcript(dialog: DialogView) -> dict[str, Any]:
     world, booked = dialog.world, {}
@@ -47,6 +66,7 @@ def _transcript(dialog: DialogView) -> dict[str, Any]:
     } | ({"tool_calls": unanswered} if unanswered else {})
 
 
+@_collector_paused()
 def transcripts(batch: Batch, rows: np.ndarray) -> list[dict[str, Any]]:
     """Those of dialogs that are over carry their verdict."""
     dialogs = list(map(batch.dialog, rows.tolist()))
@@ -56,62 +76,88 @@ def transcripts(batch: Batch, rows: np.ndarray) -> list[dict[str, Any]]:
     ]
 
 
+class Stored(NamedTuple):
+    """What a transcript says of how it was played and scored."""
+
+    place: str
+    rules_version: Any
+    verdict: Any
+
+
 @dataclass
 class _Parsed:
+    stored: Stored
     goal: Any
-    utterances: list[tuple[list[Act], list[Act]]]  # said and heard, user and system in turn
+    said: list[list[Act]]  # by user and system in turn
+    heard: list[list[Act]]
     goodbye: bool  # whether the user's last turn closed the dialog
     booked: dict[str, tuple[int | None, dict[str, str]] | None]  # overrules what the acts book
 
 
-def _keys(value: Any, what: str, *required: str) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
+@lru_cache(maxsize=256)
+def _respelt(*keys: Any) -> tuple[str, ...] | None:
+    """None if the keys are squeezed already."""
+    return None if (respelt := tuple(map(squeezed, keys))) == keys else respelt
+
+
+def by_squeezed_key(value: Mapping[Any, Any]) -> Mapping[str, Any]:
+    keys = _respelt(*value)
+    return value if keys is None else dict(zip(keys, value.values(), strict=True))
+
+
+def _keys(value: Any, what: str, *required: str) -> Mapping[str, Any]:
+    if not isinstance(value, (dict, Mapping)):
         raise InputError(f"{what} must be a JSON object, not {type(value).__name__}")
-    entries = {squeezed(key): item for key, item in value.items()}
+    entries = by_squeezed_key(value)
     for key in required:
         if key not in entries:
             raise InputError(f"{what} has no {key!r}")
     return entries
 
 
-def _parse_turns(turns: Any) -> tuple[list[tuple[list[Act], list[Act]]], bool]:
-    """The utterances, and whether the user's last turn closed the dialog."""
+def _parse_turns(turns: Any) -> tuple[list[list[Act]], list[list[Act]], bool]:
+    """What was said and heard, by user and system in turn, and whether the user closed the dialog."""
     if not isinstance(turns, list | tuple):
         raise InputError(f"turns must be a list, not {type(turns).__name__}")
-    utterances: list[tuple[list[Act], list[Act]]] = []
-    goodbye, reply_at = False, 0
+    said: list[list[Act]] = []
+    heard: list[list[Act]] = []
+    ended, reply_at = False, 0
     for number, raw in enumerate(turns, 1):
-        with located(f"turn {number}"):
+        try:
             turn = _keys(raw, "the turn", "speaker", "acts")
-            if squeezed(turn["speaker"]) not in ROLES:
-                raise unknown("speaker", turn["speaker"], ROLES)
-            if squeezed(turn["speaker"]) != ROLES[len(utterances) % 2]:
-                utterances.append(([], []))
-            said = checked_acts(turn["acts"])
-            utterances.append((said, checked_acts(turn["heard"]) if "heard" in turn else said))
-            if len(utterances) % 2:
-                goodbye = bool(turn.get("end")) or any(act[1] == "bye" for act in said)
-                reply_at = len(utterances)
-        if len(utterances) > 2 * MAX_TURNS:
+            if turn["speaker"] != (due := ROLES[len(said) % 2]) and squeezed(turn["speaker"]) != due:
+                if squeezed(turn["speaker"]) not in ROLES:
+                    raise unknown("speaker", turn["speaker"], ROLES)
+                said.append([])
+                heard.append([])
+            said.append(acts := checked_acts(turn["acts"]))
+            heard.append(checked_acts(turn["heard"]) if "heard" in turn else acts)
+        except InputError:
+            with located(f"turn {number}"):
+                raise
+        if len(said) % 2:
+            ended, reply_at = bool(turn.get("end")), len(said)
+        if len(said) > 2 * MAX_TURNS:
             raise InputError(f"the dialog is over the limit of {MAX_TURNS} turns")
-    if goodbye and len(late := utterances[reply_at:]) > 1:  # all that follows a goodbye is one reply
-        said, heard = (checked_acts([act for turn in late for act in turn[side]]) for side in (0, 1))
-        utterances[reply_at:] = [(said, heard)]
-    return utterances, goodbye
+    goodbye = ended or (reply_at > 0 and any(act[1] == "bye" for act in said[reply_at - 1]))
+    if goodbye and len(said) > reply_at + 1:  # all that follows a goodbye is one reply
+        for side in (said, heard):
+            side[reply_at:] = [checked_acts([act for acts in side[reply_at:] for act in acts])]
+    return said, heard, goodbye
 
 
 def parse_booking(domain: str, entry: Any, world: World) -> tuple[int | None, dict[str, str]]:
-    wanted = (*ROW_KEYS[domain], *ENTRY_SLOTS[domain])
+    wanted, entry = (*ROW_KEYS[domain], *ENTRY_SLOTS[domain]), _keys(entry, "the booking")
     values = {
         slot: as_text("none" if value is None else value)
-        for key, value in _keys(entry, "the booking").items()
+        for key, value in entry.items()
         if (slot := find_slot(domain, key)) is not None and slot in wanted
     }
     if domain == "taxi":
         return None, values
     key = {slot: values.pop(slot) for slot in ROW_KEYS[domain] if slot in values}
     positions = world.codec.positions_with(domain, key) if key else []
-    if (position := _keys(entry, "the booking").get("position")) is not None:
+    if (position := entry.get("position")) is not None:
         if not (chosen := [at for at in positions if str(at) == as_text(position)]):
             raise InputError(f"the {domain} at position {as_text(position)} does not have {key}")
         positions = chosen
@@ -121,7 +167,7 @@ def parse_booking(domain: str, entry: Any, world: World) -> tuple[int | None, di
     return positions[0], values
 
 
-def _parse(value: Any, world: World) -> _Parsed:
+def _parse(place: str, value: Any, world: World) -> _Parsed:
     entries = _keys(value, "the transcript", "goal", "turns")
     version = entries.get("format")
     for name, newest in (("format", TRANSCRIPT_FORMAT), ("rules version", RULES_VERSION)):
@@ -134,7 +180,8 @@ def _parse(value: Any, world: World) -> _Parsed:
         raise InputError(
             f"it was played on the database {entries['database']}, not {world.name}; give that one"
         )
-    parsed = _Parsed(entries["goal"], *_parse_turns(entries["turns"]), {})
+    stored = Stored(place, entries.get("rulesversion"), entries.get("verdict"))
+    parsed = _Parsed(stored, entries["goal"], *_parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
         # Only the project's own transcripts are sure to list a taxi.
         parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS)
@@ -147,19 +194,20 @@ def _parse(value: Any, world: World) -> _Parsed:
     return parsed
 
 
-def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
-    lengths = np.array([len(dialog.utterances) for dialog in dialogs])
+def _replay(dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
+    lengths = np.array([len(dialog.said) for dialog in dialogs])
     goodbyes = np.array([dialog.goodbye for dialog in dialogs])
     options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
     # A log is needed only to hold what was said while something else is heard.
-    misheard = any(said != heard for dialog in dialogs for said, heard in dialog.utterances)
+    misheard = any(dialog.said != dialog.heard for dialog in dialogs)
     batch = Batch(len(dialogs), options, record=misheard, world=world)
-    goals = [(f"{place}: goal", dialog.goal) for place, dialog in zip(places, dialogs, strict=True)]
+    goals = [(f"{dialog.stored.place}: goal", dialog.goal) for dialog in dialogs]
     batch.seed(0)
     batch.start(goals=encode_goals(goals, world, playable=False, may_be_empty=False))
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
-        said, heard = zip(*(dialogs[row].utterances[number] for row in rows.tolist()), strict=True)
+        said = [dialogs[row].said[number] for row in rows.tolist()]
+        heard = [dialogs[row].heard[number] for row in rows.tolist()] if misheard else said
         ended = goodbyes[rows] & (lengths[rows] - number <= 2)
         if said == heard:
             batch.say(rows, said, ended, channel=False)
@@ -172,17 +220,24 @@ def _replay(places: Sequence[str], dialogs: Sequence[_Parsed], world: World) -> 
     return batch.counts()
 
 
-def count_transcripts(records: Sequence[tuple[str, Any]], world: World) -> np.ndarray:
-    """The core's counts for (place, transcript) pairs."""
-    counts = []
-    for start in range(0, len(records), _BATCH):
-        places, dialogs = [], []
-        for place, value in records[start : start + _BATCH]:
-            with located(place):
-                dialogs.append(_parse(value, world))
-            places.append(place)
-        counts.append(_replay(places, dialogs, world))
-    return np.concatenate(counts)
+@_collector_paused()
+def _count(records: Iterable[Record], world: World) -> tuple[list[Stored], np.ndarray] | None:
+    dialogs = []
+    for place, value in records:
+        with located(place):
+            dialogs.append(_parse(place, value, world))
+    return ([dialog.stored for dialog in dialogs], _replay(dialogs, world)) if dialogs else None
+
+
+def counted_batches(records: Iterable[Record], world: World) -> Iterator[tuple[list[Stored], np.ndarray]]:
+    """For a few of `records` at a time: what they say of themselves, and the core's counts."""
+    remaining = iter(records)
+    while counted := _count(islice(remaining, _BATCH), world):
+        yield counted
+
+
+def count_transcripts(records: Iterable[Record], world: World) -> np.ndarray:
+    return np.concatenate([counts for _, counts in counted_batches(records, world)])
 
 
 def score_transcripts(transcripts: Sequence[Any], database: PathLike | None = None) -> list[dict[str, Any]]:
