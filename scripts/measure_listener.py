@@ -24,7 +24,9 @@ _SLOTS += ("area", "price", "food", "type", "stars", "internet", "parking")
 def _meaning(acts: Iterable[Act], world: World, strings: dict) -> set[tuple[str, int]]:
     """Slots with their values, and refusals. Labels often leave the domain of a booking open."""
     rows = [act for act in acts if act[1] in _TELLING and act[2] in _SLOTS]
-    told = {(act[2], world.codec.encode_acts([act], strings)[0][-1]) for act in rows}
+    told = {
+        (act[2], int(world.codec.encode_turns([[act]], lambda _: strings)[0]["value"][0])) for act in rows
+    }
     return told | {(act[1], 0) for act in acts if act[1] in ("nooffer", "nobook")}
 
 

@@ -3,13 +3,12 @@
 import hashlib
 import json
 import sys
-import tempfile
 from itertools import cycle
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 from scripted import fixed_bits
+from text.assistant import Assistant
 
 import multiwoz_env
 from multiwoz_env.partners.scripts import SCRIPTS
@@ -84,11 +83,12 @@ def _text_env(dialogs):
 
 
 def text_digests(dialogs):
-    with tempfile.TemporaryDirectory() as folder:
-        saved = Path(folder, "dialogs.jsonl")
-        multiwoz_env.evaluate_text(goals="generated", dialogs=dialogs, nlu="milu", save=saved)
-        pipeline = [json.loads(line)["turns"] for line in saved.read_text().splitlines()]
-    traces = {"Text": list(_text_env(dialogs)), "evaluate_text": pipeline}
+    traces = {"Text": list(_text_env(dialogs))}
+    for style in ("concierge", "markdown", "texting"):
+        assistant = Assistant(multiwoz_env.text_env(user="population"), style)
+        traces[style] = [
+            (assistant.play(seed)[1], assistant.env.transcript()["turns"]) for seed in range(dialogs)
+        ]
     return {
         name: hashlib.sha256(json.dumps(trace).encode()).hexdigest()[:16] for name, trace in traces.items()
     }

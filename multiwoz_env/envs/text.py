@@ -15,7 +15,7 @@ from multiwoz_env.envs.interface import check_render_mode
 from multiwoz_env.envs.shell import OVER, Shell
 from multiwoz_env.envs.single import METADATA, verdicts
 from multiwoz_env.errors import InputError, ResetNeeded
-from multiwoz_env.text_game.game import TextGame, TextUser
+from multiwoz_env.text_game.game import TEXT_DEFAULTS, TextGame, TextUser
 from multiwoz_env.text_game.listener import MAX_TEXT_LENGTH, checked_text
 from multiwoz_env.text_game.tools import Tools
 
@@ -47,7 +47,7 @@ class TextEnv(Shell, gymnasium.Env):
         max_cycles: int | None = None,
         **options: Any,
     ) -> None:
-        rules = Options.of(**{"reward": "team"} | options)
+        rules = Options.of(**TEXT_DEFAULTS | {"reward": "team"} | options)
         check_render_mode(render_mode)
         self._text_game = TextGame(1, rules, TextUser.of(user, user_templates, rules.track))
         self.batch, self._tools = self._text_game.batch, Tools(self._text_game.batch)

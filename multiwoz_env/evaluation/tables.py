@@ -53,9 +53,7 @@ def _heading(report: dict[str, Any]) -> str:
         "{user} against {system}: goals {goals}, track {track}, seed {seed}, rules version {rules_version}"
     )
     preset = Options(**TRACKS.get(report["track"], {}))
-    preset = (
-        replace(preset, references=bool(report.get("references"))) if "text_version" in report else preset
-    )
+    preset = replace(preset, references=report["text_version"] > 0) if "text_version" in report else preset
     heading += "".join(
         f", {name} {{{name}}}"
         for name in ("gated", *TRACK_OPTIONS)

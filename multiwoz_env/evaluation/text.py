@@ -24,7 +24,7 @@ from multiwoz_env.files import PathLike, check_output
 from multiwoz_env.plugins import load_optional
 from multiwoz_env.text.mining import mined_path
 from multiwoz_env.text_game.chat_model import ChatModel
-from multiwoz_env.text_game.game import Pipeline, TextUser, load_nlu
+from multiwoz_env.text_game.game import TEXT_DEFAULTS, Pipeline, TextUser, load_nlu
 from multiwoz_env.versions import TEXT_VERSION
 
 DEFAULT_SYSTEM = "hceds"
@@ -165,6 +165,7 @@ def evaluate_text(
     Each goal is played `trials` times. `save` gets each dialog as it ends. With `resume` True the run goes on
     from that file, and with False it replaces the file even if that holds unfinished or paid work.
     """
+    options = TEXT_DEFAULTS | options
     track = Options.of(**options).track
     user = default_user(track) if user is None else user
     run = Trial.of(goals, dialogs, seed, **options)
@@ -189,7 +190,6 @@ def evaluate_text(
         "system": model.name if model else name_of(system),
         "private": isinstance(player, Pipeline) and is_private(player.policy),
         **run.description(),
-        "references": True,  # in English the user makes them on every track
         "text_version": TEXT_VERSION,
         "user_templates": name_of(user_templates),
         "mined_templates": mined and {"count": mined.count(), "digest": mined.digest()},

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +29,7 @@ from multiwoz_env.text.references import with_references
 from multiwoz_env.text_game.listener import Nlu, understand
 from multiwoz_env.text_game.topics import NAME_KINDS, Context
 
+TEXT_DEFAULTS = {"references": True}  # of the options, on every track
 USER_TEMPLATES = ("written", *SPLITS)
 
 
@@ -101,9 +102,7 @@ class TextGame:
     ) -> None:
         policy = None if system is None else action_policy(system.policy, "system", options.track)
         settings = {"autoplay": False, "words_book": system is not None, "world": world}
-        self._game = Game(
-            size, replace(options, references=True), user.policy, policy, record=True, **settings
-        )
+        self._game = Game(size, options, user.policy, policy, record=True, **settings)
         self.batch, self._user, self._system = self._game.batch, user, system
 
     def replies(self, rows: np.ndarray) -> np.ndarray:

@@ -168,3 +168,11 @@ def another_city(folder):
 def test_another_city_does_as_well(tmp_path, style):
     env = multiwoz_env.text_env(database=another_city(tmp_path))
     assert played(Assistant(env, style))[0] >= 0.97
+
+
+def test_references_can_be_turned_off():
+    env, said = multiwoz_env.text_env(references=False), ""
+    for seed in range(20):
+        Assistant(env, "plain").play(seed)
+        said += " ".join(turn["text"] for turn in env.transcript()["turns"][::2])
+    assert "taxi" in said and "same" not in said
