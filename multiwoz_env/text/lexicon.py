@@ -98,7 +98,7 @@ class Lexicon:
         for domain, rows in tables.items():
             for row in rows:
                 self._rows[domain, row.get("name") or row.get("id", "")].append(row)
-                for slot in row.keys() & _KINDS:
+                for slot in sorted(row.keys() & _KINDS):
                     columns[_KINDS[slot], row[slot]].add(domain)
         columns |= {("day", day): set() for day in DAYS}
         columns |= {("food", food): {"restaurant"} for food in ABSENT_FOODS}

@@ -11,6 +11,7 @@ from multiwoz_env.text.lexicon import Lexicon
 from multiwoz_env.text.markup import plain_text
 from multiwoz_env.text.passage import Passage, Span
 from multiwoz_env.text_game.facts import TOLD_ANYWHERE, Fact, Facts
+from multiwoz_env.text_game.refusals import is_negative, refusals
 from multiwoz_env.text_game.rows import paired
 from multiwoz_env.text_game.topics import NAME_KINDS, Context, Topics
 
@@ -35,17 +36,12 @@ def checked_text(text: object, what: str) -> str:
 
 
 def understand(text: str, context: Context, lexicon: Lexicon) -> list[Act]:
-    return _Reply(Passage(plain_text(text)[: 2 * MAX_TEXT_LENGTH], lexicon), context, lexicon).acts()[
-        :MAX_ACTS
-    ]
+    visible = plain_text(text)[: 2 * MAX_TEXT_LENGTH]  # one character may stand for many
+    return _Reply(Passage(visible, lexicon), context, lexicon).acts()[:MAX_ACTS]
 
 
 def _within(span: Span, facts: Sequence[Fact]) -> list[Fact]:
     return [fact for fact in facts if span[0] <= fact.position < span[1]]
-
-
-def _is_negative(words: str) -> bool:
-    return any(says(name, words) for name in ("no_booking", "no_offer", "regret"))
 
 
 class _Reply:
@@ -86,7 +82,7 @@ class _Reply:
         """A question may follow a statement after a mere comma: "That failed, another day?"."""
         words = self._passage.rest[start:end]
         opening = grammar("question_start").search(words)
-        return start + (opening.start() if opening else max(words.rfind(","), 0) * _is_negative(words))
+        return start + (opening.start() if opening else max(words.rfind(","), 0) * is_negative(words))
 
     def _drop(self, facts: Sequence[Fact]) -> None:
         self._facts = [fact for fact in self._facts if fact not in facts] if facts else self._facts
@@ -128,58 +124,31 @@ class _Reply:
             self._say(domain, "select")
 
     def _refusal(self, span: Span) -> None:
-        passage, words = self._passage, self._passage.rest[slice(*span)]
-        no_booking, no_offer = says("no_booking", words), says("no_offer", words)
-        if not _is_negative(words) or says("habit", words):
+        words = self._passage.rest[slice(*span)]
+        if not is_negative(words) or not (domain := self._topics.at(span[0])):
             return
-        domain, facts = self._topics.at(span[0]), _within(span, self._facts)
-        # "There is no parking" and "the fee is not listed" describe a place.
-        about_a_fact = any(pattern.search(words) for pattern in words_for("facts").values())
-        if not domain or (about_a_fact and not says("of_a_search", words)) or says("conditional", words):
-            return
-        delivered = {fact.slot for fact in self._facts if fact.domain == domain and fact not in facts}
-        if any(fact.slot == "ref" for fact in facts):
-            return
-        if not (no_booking or no_offer):
-            answers = {fact.slot for fact in facts} & {*self._context.asked(domain), *NAME_KINDS}
-            no_booking = says("about_booking", words)
-            served = delivered & {*TOLD_ANYWHERE, *self._context.asked(domain)} - (
-                {"name", "id"} if no_booking else set()
-            )
-            if says("no_refusal", words) or served or (answers and not no_booking):
-                return
-            no_offer = says("about_search", words)
-        told = {act[2] for act in self._context.own_turn if act[0] == domain}
-        booking, searching = told & {*BOOKING_SLOTS[domain], "ref"}, told & set(SEARCH_SLOTS[domain])
-        if no_booking and says("about_booking", words) and not says("about_search", words):
-            no_offer = False
-        if no_booking == no_offer:  # then what the user has just asked for settles it
-            no_booking, no_offer = bool(booking), bool(searching or not booking)
-        elif no_offer and booking and says("about_booking", words):  # "I could not find a table"
-            no_booking, no_offer = True, bool(searching)
-        elif not booking and not any((domain, slot) in self._context.said for slot in BOOKING_SLOTS[domain]):
-            no_offer = True  # "nothing is available", before any talk of booking
-        if no_booking and domain in BOOKED_DOMAINS:
-            self._say(domain, "nobook")
-        if no_offer:
-            self._say(domain, "nooffer")
-            mentions = (one for one in passage.mentions if span[0] <= one.start < span[1])
-            for fact in filter(None, map(self._reader.of, mentions)):
-                if fact.domain == domain and fact.slot in SEARCH_SLOTS[domain]:
-                    self._say(domain, "nooffer", fact.slot, fact.value)
-        # With no row in sight, "I could look in the south" describes nothing.
-        wishes = {*SEARCH_SLOTS[domain], *BOOKING_SLOTS[domain]} - {"name"}
-        refused = facts if delivered & set(NAME_KINDS) else self._facts
-        self._drop([fact for fact in refused if fact.domain == domain and fact.slot in wishes])
+        here = _within(span, self._facts)
+        elsewhere = {fact.slot for fact in self._facts if fact.domain == domain and fact not in here}
+        intents = refusals(words, domain, self._context, {fact.slot for fact in here}, elsewhere)
+        for intent in intents:
+            self._say(domain, intent)
+        mentions = [one for one in self._passage.mentions if span[0] <= one.start < span[1]]
+        for fact in filter(None, map(self._reader.of, mentions * ("nooffer" in intents))):
+            if fact.domain == domain and fact.slot in SEARCH_SLOTS[domain]:
+                self._say(domain, "nooffer", fact.slot, fact.value)
+        if intents:  # with no row in sight, "I could look in the south" describes nothing either
+            wishes = {*SEARCH_SLOTS[domain], *BOOKING_SLOTS[domain]} - {"name"}
+            refused = here if elsewhere & set(NAME_KINDS) else self._facts
+            self._drop([fact for fact in refused if fact.domain == domain and fact.slot in wishes])
 
     def _told(self) -> Iterator[Act]:
         for domain in dict.fromkeys(fact.domain for fact in self._facts):
             values = paired(self._passage, [fact for fact in self._facts if fact.domain == domain])
             booked = any(slot == "ref" for slot, _ in values)
             for slot, value in values:
-                if slot not in (*BOOKING_SLOTS[domain], "ref"):
-                    yield domain, "inform", slot, value
-                elif booked:
-                    yield self._named(domain, "book", slot, value)
-                else:
-                    yield domain, "inform", slot, value
+                of_booking = booked and slot in (*BOOKING_SLOTS[domain], "ref")
+                yield (
+                    self._named(domain, "book", slot, value)
+                    if of_booking
+                    else (domain, "inform", slot, value)
+                )
