@@ -1,7 +1,10 @@
 import json
 import random
 import shutil
+from dataclasses import asdict
+from unittest import mock
 
+import huggingface_hub
 import pytest
 import torch
 import transformers
@@ -9,8 +12,10 @@ from click.testing import CliRunner
 from shared_data import ROOT
 
 from multiwoz_baselines.nlu import load_nlu
+from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.synthetic import DATA_FOLDER
 from multiwoz_baselines.nlu.table6 import format_table6, score_on_templates
+from multiwoz_baselines.nlu.training import RECIPES
 from multiwoz_baselines.nlu.words import split_words, tidied
 from multiwoz_baselines.results import read_table6
 from multiwoz_env.cli import main
@@ -33,7 +38,7 @@ def hcenlu():
     except InputError as error:
         if "Hugging Face" not in str(error):
             raise
-        pytest.skip("needs BERT from the Hugging Face hub")
+        pytest.skip("needs the encoder from the Hugging Face hub")
 
 
 def test_milu_understands_the_systems_templates(milu):
@@ -107,7 +112,10 @@ def test_without_the_hub_hcenlu_says_what_to_do_and_milu_works(monkeypatch):
     def unreachable(*arguments, **options):
         raise OSError("no connection")
 
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", unreachable)
+    with pytest.raises(InputError, match=r"bert-base.*Connect once"):
+        BertFeatures(torch.device("cpu"))
     with pytest.raises(InputError, match=r"Connect once.*'milu'"):
         load_nlu("hcenlu")
     assert load_nlu("milu").understand(["Goodbye."], speaker="system") == [
@@ -124,8 +132,21 @@ def test_bert_and_its_tokenizer_are_pinned(monkeypatch):
 
     for kind in (transformers.AutoTokenizer, transformers.BertModel):
         monkeypatch.setattr(kind, "from_pretrained", from_pretrained)
-    load_nlu("hcenlu")
+    BertFeatures(torch.device("cpu"))
     assert revisions == ["86b5e0934494bd15c9632b12f734a8a67f723594"] * 2
+
+
+def test_the_encoder_is_pinned(hcenlu, monkeypatch):
+    download = mock.Mock(wraps=huggingface_hub.hf_hub_download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    load_nlu("hcenlu")
+    assert download.call_args.kwargs == {"revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
+
+
+def test_the_shipped_hcenlu_is_a_whole_run_of_the_commands_recipe():
+    record = json.loads((DATA_FOLDER / "hcenlu" / "checkpoint.json").read_text())
+    assert record["settings"] == json.loads(json.dumps(asdict(RECIPES["tuned"]) | {"ranks": 1}))
+    assert (record["progress"]["iterations"], record["origin"]["weights"]) == (RECIPES["tuned"].epochs, None)
 
 
 def test_a_folder_of_format_1_opens_whole(tmp_path):
@@ -146,5 +167,5 @@ def test_table_6_of_format_1_opens_whole():
 
 
 def test_the_shipped_files_are_small_and_the_manual_has_their_figures():
-    assert sum(path.stat().st_size for path in DATA_FOLDER.rglob("*.*")) < 25e6
+    assert sum(path.stat().st_size for path in DATA_FOLDER.rglob("*.*")) < 28e6
     assert format_table6(read_table6()) in (ROOT / "docs/nlu.md").read_text(encoding="utf-8")

@@ -73,7 +73,6 @@ def small_encoder(monkeypatch):
         return (0.1 * torch.randn(shape, generator=torch.Generator().manual_seed(len(name)))).half()
 
     monkeypatch.setattr(encoder, "_LAYERS", 1)
-    monkeypatch.setattr(encoder, "CONTEXT_LAYERS", 0)
     monkeypatch.setattr(encoder, "_pretrained", pretrained)
     monkeypatch.setattr(encoder, "_word_pieces", lambda word: [104 + ord(word[0]) % 90, 199])
     encoder.wordpieces.cache_clear()

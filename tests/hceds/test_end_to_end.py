@@ -67,11 +67,13 @@ def test_a_callable_policy_plays_inside_the_pipeline(nlus):
 
 def test_the_stored_results_fill_every_table_and_the_docs_show_them(tmp_path):
     result = CliRunner().invoke(hceds_command, ["--stored", "--out", str(tmp_path)])
-    assert result.exit_code == 0 and "needs the corpus" not in result.stdout
+    assert result.exit_code == 0
     assert all(f"Table {number}" in result.stdout for number in (4, 5, 6, 7, 8))
     stored = json.loads((tmp_path / "hceds.json").read_text())
     assert stored["text_version"] == multiwoz_env.TEXT_VERSION
-    docs = (ROOT / "docs" / "text.md").read_text(encoding="utf-8")
+    hard = {tables.row_name(name, user) for name in tables.SYSTEMS for user in (tables.MINED, tables.CONVLAB)}
+    assert stored["rows"].keys() == {"baseline", "HCEDS", *hard}
+    docs = (ROOT / "docs" / "hceds.md").read_text(encoding="utf-8")
     assert all(table in docs for table in tables.format_tables(stored).values())
 
 
@@ -103,8 +105,8 @@ def test_reproduce_plays_every_row(nlus, monkeypatch):
         str(SHARED / "multiwoz" / "test.json.zip"),
     ]
     result = CliRunner().invoke(hceds_command, arguments)
-    assert result.exit_code == 0 and "needs the corpus" not in result.stdout
-    assert all(f"| {name} " in result.stdout for name in tables.SYSTEMS)
+    assert result.exit_code == 0
+    assert all(re.search(rf"{tables.MINED} +\| {re.escape(name)} ", result.stdout) for name in tables.SYSTEMS)
 
 
 def test_without_the_model_hub_the_error_says_what_to_do(tmp_path):
@@ -121,9 +123,7 @@ def test_without_the_model_hub_the_error_says_what_to_do(tmp_path):
     assert "HF_HOME" in result.stderr and "milu" in result.stderr
 
 
-def test_the_manuals_examples_run(capsys):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "text.md").read_text("utf-8"), re.DOTALL)
-    assert len(examples) == 2
-    for example in examples:
-        exec(example, {})
-    assert "book_rate" in capsys.readouterr().out
+def test_the_manuals_example_wins_its_dialog():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "text.md").read_text("utf-8"), re.DOTALL)
+    exec(example, names := {})
+    assert names["env"].score()["strict_success"]

@@ -19,7 +19,7 @@ from multiwoz_baselines.nlu.words import Words, split_words, word_places
 from multiwoz_env.ontology import ROLES
 
 LSTM_CONTEXT_TURNS, LSTM_CONTEXT_PIECES = 3, 48
-CONTEXT_PIECES, TURN_PIECES = 80, 40
+CONTEXT_PIECES, TURN_PIECES = 60, 32
 WORD_CHARACTERS = 14
 ALPHABET_SIZE = 128
 NO_TAG = -100

@@ -18,10 +18,8 @@ ENCODER_NAME = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODER_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 ENCODER_WIDTH, _HEADS, _LAYERS, POSITIONS = 384, 12, 6, 512
 START, SEPARATOR, _MASK = 101, 102, 103
-CONTEXT_LAYERS = 2
-"""The layers that update the context's pieces. The others only attend to them, at a sixth of the cost."""
 DROPOUT = 0.1
-MASKED_SHARE = 0.08
+MASKED_SHARE = 0.03
 _EPSILON = 1e-12
 _PRETRAINED_NAMES = {
     "query": "attention.self.query",
@@ -140,9 +138,8 @@ class Encoder(nn.Module):
             pieces = pieces.masked_fill(masked & (pieces > _MASK), _MASK)
         states = self.embeddings[pieces] + self.positions(batch.positions) + self.segments(batch.segments)
         states = self.dropout(self.norm(states))
-        context = states[:, :0]
-        for number, layer in enumerate(self.layers):
-            if number == CONTEXT_LAYERS:
-                states, context = states[:, : batch.width], states[:, batch.width :]
+        # No layer updates the context, so a piece of it costs a sixth of one of the utterance.
+        states, context = states[:, : batch.width], states[:, batch.width :]
+        for layer in self.layers:
             states = layer(states, context, batch.present)
         return self.dropout(states)

@@ -10,7 +10,6 @@ import torch
 from tqdm import tqdm
 
 from multiwoz_baselines.nlu.augmentation import with_swapped_values, without_punctuation
-from multiwoz_baselines.nlu.batches import NO_TAG
 from multiwoz_baselines.nlu.bert import BertFeatures
 from multiwoz_baselines.nlu.examples import Example, dialog_examples
 from multiwoz_baselines.nlu.model import Network, Thresholds, TunedNetwork, new_network
@@ -27,7 +26,7 @@ from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ROLES
 from multiwoz_env.text.mining import mine_templates
 
-LEARNING_RATE, ENCODER_RATE = 2e-3, 2.5e-4
+LEARNING_RATE, ENCODER_RATE = 2e-3, 3e-4
 WEIGHT_DECAY = 0.05
 GRADIENT_NORM = 5.0
 WARM_UP_SHARE = 0.03
@@ -47,14 +46,12 @@ class Recipe:
     """How many of the user's and of the system's synthetic turns an epoch draws."""
     seed: int = 0
     batch_size: int = 32
-    agreement: float = 0.0
-    """The weight of R-Drop's loss (Liang et al. 2021): two passes, with different dropout, should agree."""
 
 
 RECIPES = {
     "hcenlu": Recipe("hcenlu", 14, 2, 16_000, (4_000, 1_200)),
-    "milu": Recipe("milu", 14, 6, 60_000, (6_000, 6_000), batch_size=64),
-    "tuned": Recipe("tuned", 22, 6, 60_000, (6_000, 600), batch_size=96, agreement=1.0),
+    "milu": Recipe("milu", 18, 6, 120_000, (3_000, 10_000)),
+    "tuned": Recipe("tuned", 5, 3, 36_000, (3_300, 300)),
 }
 
 
@@ -155,7 +152,7 @@ class NluTrainer(BaseTrainer[Network]):
             for group in self.optimizer.param_groups:
                 group["lr"] = group["initial_lr"] * _rate_factor(elapsed)
             self.optimizer.zero_grad()
-            (loss := _loss(nlu, batch, self.settings.agreement) / self.settings.batch_size).backward()
+            (loss := _loss(nlu, batch) / self.settings.batch_size).backward()
             torch.nn.utils.clip_grad_norm_(nlu.network.parameters(), GRADIENT_NORM, foreach=True)
             self.optimizer.step()
             losses.append(loss.detach())
@@ -192,18 +189,8 @@ def _batches_of_like_length(
     return batches
 
 
-def _loss(nlu: Nlu, examples: list[Example], agreement: float) -> torch.Tensor:
-    bits, tags = nlu.batcher.targets(examples)
-    if not agreement:
-        return nlu.network.loss(*nlu.scores(examples), bits, tags)
-    scores = nlu.scores(examples * 2)
-    # The mean of the two KL divergences is half of the chances' difference times the scores' difference.
-    intent_gaps, tag_gaps = (
-        (torch.sub(*chances.chunk(2)) * torch.sub(*logits.chunk(2))).sum(-1)
-        for chances, logits in zip(nlu.network.chances(*scores), scores, strict=True)
-    )
-    divergence = intent_gaps.sum() + (tag_gaps * (tags != NO_TAG)).sum()
-    return (nlu.network.loss(*scores, bits.repeat(2, 1), tags.repeat(2, 1)) + agreement * divergence) / 2
+def _loss(nlu: Nlu, examples: list[Example]) -> torch.Tensor:
+    return nlu.network.loss(*nlu.scores(examples), *nlu.batcher.targets(examples))
 
 
 def _choose_thresholds(nlu: Nlu, held_out: list[Example]) -> None:

@@ -41,9 +41,6 @@ class Nlu:
             if tuned
             else LstmBatcher(self.vocabulary, bert, network.variant.reads_context, device)
         )
-        self._bfloat16 = has_fast_bfloat16(device) or (
-            tuned and device.type == "cuda" and torch.cuda.is_bf16_supported()
-        )
 
     def understand(
         self,
@@ -85,7 +82,7 @@ class Nlu:
         return labelled
 
     def scores(self, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
             intents, tags = self.network(self.batcher.batch(examples))
         return intents.float(), tags.float()
 
