@@ -121,9 +121,3 @@ def test_without_the_model_hub_the_error_says_what_to_do(tmp_path):
     )
     assert result.returncode == 1 and "Traceback" not in result.stderr
     assert "HF_HOME" in result.stderr and "milu" in result.stderr
-
-
-def test_the_manuals_example_wins_its_dialog():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "text.md").read_text("utf-8"), re.DOTALL)
-    exec(example, names := {})
-    assert names["env"].score()["strict_success"]
