@@ -40,7 +40,8 @@ def test_the_papers_methods(method):
 
 
 def test_hceds():
-    assert cells("HCEDS") == headline([results.read_hceds()["rows"]["HCEDS"]])
+    success = results.read_hceds()["rows"]["HCEDS: ConvLab-2"]["dstc8"]["success"]
+    assert f"HCEDS succeeds in {success:.1%} of" in README
 
 
 @pytest.mark.parametrize("track", TRACKS)

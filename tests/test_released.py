@@ -94,8 +94,8 @@ def test_a_program_of_the_released_manual_runs(page, places):
     try:
         runpy.run_path("my_agent.py", run_name="__main__")
     except multiwoz_env.InputError as error:
-        if "hcenlu" in program and "BERT" in str(error):
-            pytest.skip("needs BERT from the Hugging Face hub")
+        if "hcenlu" in program and "Hugging Face" in str(error):
+            pytest.skip("needs a model from the Hugging Face hub")
         raise
     if program.startswith("# my_agent.py"):
         assert multiwoz_env.evaluate(system="my_agent:make", dialogs=2)["gated"] is False

@@ -52,7 +52,7 @@ def _paper_tables(file: Path, stored: dict[str, Any]) -> str:
     if "epochs" in stored:
         return _baselines("nlu.table6:format_table6", "text")(_baselines("results:read_table6")(file))
     tables = _baselines("hceds.tables:format_tables", "text")(_baselines("results:read_hceds")(file))
-    heading = "{dialogs} dialogs a row, goals {goals}, seed {seed}. The paper's figures are in brackets."
+    heading = "With this project's users: {dialogs} dialogs a row, goals {goals}, seed {seed}."
     return "\n\n".join(
         [heading.format_map(stored), *(f"{title}\n\n{table}" for title, table in tables.items())]
     )

@@ -22,7 +22,7 @@ def nlus():
                     raise
                 loaded[name] = error
         if isinstance(loaded[name], InputError):
-            pytest.skip(f"BERT cannot be loaded: {loaded[name]}")
+            pytest.skip(f"the encoder cannot be loaded: {loaded[name]}")
         return loaded[name]
 
     return load

@@ -35,7 +35,7 @@ def _corpus(path: Path | None, needed: bool) -> list[CorpusDialog]:
 
 
 def _report(results: dict[str, Any], table6: dict[str, Any], stored: bool, retrained: bool) -> str:
-    played = "{dialogs} dialogs a row, goals {goals}, seed {seed}".format(**results)
+    played = "{dialogs} dialogs a row with this project's users, goals {goals}, seed {seed}".format(**results)
     origin = (
         "trained in this run" if retrained else "as measured for this release; --retrain measures it anew"
     )

@@ -83,7 +83,7 @@ class Reading:
         slots = [slot for slot in slots if slot in _SLOTS[domain]]
         free = [slot for slot in slots if (domain, slot) not in self._told] or slots
         guessed = [act[2] for act in self._guesses if act[3] == self._passage.text[word.start : word.end]]
-        return min(free, key=lambda slot: (slot not in self._situation.asked, slot not in guessed))
+        return min(free, key=lambda slot: 0 if slot in self._situation.asked else 1 + (slot not in guessed))
 
     def _unless_a_place(self, word: Mention) -> Mention | None:
         """A taxi's stop, or a place that another should be near, is not to be looked up."""
