@@ -82,7 +82,10 @@ class Reading:
         """Of several slots that a value could fill: the first that was asked for, else the NLU's choice."""
         slots = [slot for slot in slots if slot in _SLOTS[domain]]
         free = [slot for slot in slots if (domain, slot) not in self._told] or slots
-        guessed = [act[2] for act in self._guesses if act[3] == self._passage.text[word.start : word.end]]
+        # In "cambridge london 8am" the order says more than the NLU does.
+        alone = word.kind != "clock" and sum(one.kind == word.kind for one in self._passage.mentions) == 1
+        said = self._passage.text[word.start : word.end]
+        guessed = [act[2] for act in self._guesses if alone and act[3] == said]
         return min(free, key=lambda slot: 0 if slot in self._situation.asked else 1 + (slot not in guessed))
 
     def _unless_a_place(self, word: Mention) -> Mention | None:
