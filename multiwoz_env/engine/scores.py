@@ -9,9 +9,6 @@ from multiwoz_env.core.scores import COUNTS, FAILURES
 from multiwoz_env.encoding.codes import FIELD_NAMES
 from multiwoz_env.ontology import DOMAINS
 
-CAUSES = FAILURES[1:]
-"""Of failure. The column `failure` counts them from 1, and is 0 for strict success."""
-
 Z_95 = 1.959964
 _PLACES = (*map(" ".join, FIELD_NAMES), *DOMAINS)
 
