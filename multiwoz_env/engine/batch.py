@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from multiwoz_env.engine.kernels import (
     RESULT_COUNT,
     SAME_EPISODE,
     SAY_ACTS,
+    SAY_GOODBYE,
     SPEAK_ACTIONS,
     START,
     START_ENDED,
@@ -49,6 +50,14 @@ _MIN_ROWS_PER_THREAD = 256
 
 Rows = np.ndarray | None
 """Rising positions in the batch, as int64. None means all of them."""
+
+
+class Spoken(NamedTuple):
+    """A dialog in checked acts."""
+
+    said: list[list[Act]]  # by user and system in turn
+    heard: dict[int, list[Act]]  # by utterance, where it is not what was said
+    goodbye: bool  # whether the user's last turn closed the dialog
 
 
 @cache
@@ -287,7 +296,6 @@ class Batch:
         assert self.recording or (stages & SAY_ACTS and stages & HEAR), "half an utterance needs a log"
         assert stages & SPEAK_ACTIONS or len(turns) == len(rows)
         turns, positions = list(map(checked_acts, turns)), rows.tolist()
-        encoded = self.world.codec.encode_turns(turns, lambda turn: self._words_of(positions[turn]).strings)
         if self.recording:
             part, numbers = (
                 "said" if stages & SAY_ACTS else "heard",
@@ -295,8 +303,11 @@ class Batch:
             )
             for row, number, acts in zip(positions, numbers, turns, strict=False):
                 self._words_of(row).spelt[part, number] = acts
-        arrays = *encoded, np.full(len(rows), ended, bool)
-        kernels.relay.run(*self._threads[0], self.world.index, rows, *arrays, stages)
+        self._run_relay(rows, turns, stages | SAY_GOODBYE * np.full(len(rows), ended, bool).astype(np.int64))
+
+    def _run_relay(self, rows: np.ndarray, turns: Sequence[Sequence[Act]], commands: np.ndarray) -> None:
+        encoded = self.world.codec.encode_turns(turns, lambda turn: self._words_of(int(rows[turn])).strings)
+        kernels.relay.run(*self._threads[0], self.world.index, rows, *encoded, commands)
 
     def say(self, rows: Rows, turns: Sequence[Any], ended: Any = False, channel: bool = True) -> None:
         """The side that is due says a list of acts in each dialog, and the other hears it.
@@ -315,6 +326,24 @@ class Batch:
         """The second half: the listener takes in these acts in place of what was just spoken."""
         self._relay(REPLACE_HEARD | HEAR | kernels.CLEAR_REWARDS * (not keep_rewards), rows, turns)
 
+    def replay(self, dialogs: Sequence[Spoken]) -> None:
+        """Play a whole dialog in each row, from its start, with no channel."""
+        turns: list[list[Act]] = []
+        commands: list[int] = []
+        firsts = []
+        for said, heard, goodbye in dialogs:
+            firsts.append(len(turns))
+            own, stages = list(said), [SAY_ACTS | HEAR] * len(said)
+            if goodbye:
+                stages[(len(said) - 1) // 2 * 2] |= SAY_GOODBYE
+            for number in sorted(heard, reverse=True):
+                own.insert(number + 1, heard[number])
+                stages[number : number + 1] = stages[number] & ~HEAR, REPLACE_HEARD | HEAR
+            turns += own
+            commands += stages
+        rows = self.all_rows.repeat(np.diff([*firsts, len(turns)]))
+        self._run_relay(rows, turns, np.array(commands, np.int64))
+
     def _service(
         self, row: int, order: int, domain: str, position: int | None, details: Mapping[str, str]
     ) -> int:
@@ -327,7 +356,7 @@ class Batch:
             given |= 1 << field
         table_row = NO_ROW if position is None else self.world.first_row(domain) + position
         arguments = row, order, DOMAINS.index(domain), table_row, given, values
-        return kernels.service.run(self._records, self.world.index, *arguments)
+        return kernels.service.unchecked(self._records, self.world.index, *arguments)
 
     def book(self, row: int, domain: str, position: int | None, details: Mapping[str, str]) -> str | None:
         """Book the row at `position` in its table, or a taxi. Returns the reference, or None if refused."""

@@ -18,6 +18,7 @@ from multiwoz_env.ontology import (
     BOOKING_SLOTS,
     DOMAINS,
     REQUEST_SLOTS,
+    ROLES,
     SEARCH_SLOTS,
     Act,
 )
@@ -79,32 +80,40 @@ class DialogView:
         part = part if exchange["altered"] else "said"
         if (part, utterance) in self._words.spelt:
             return self._words.spelt[part, utterance]
-        acts = exchange[part]["acts"][: exchange[part]["count"]]
+        return self._decoded(exchange[part]["acts"][: exchange[part]["count"]])
+
+    def _decoded(self, acts: np.ndarray) -> list[Act]:
         return self.world.codec.decode_acts(acts, self._words.strings)
 
     def last_heard(self) -> list[Act]:
         """What the side that is due has just heard."""
         return self.acts(self.utterances - 1, "heard") if self.utterances else []
 
-    def turn(self, utterance: int) -> dict[str, Any]:
-        """An utterance as transcripts hold it."""
-        said, exchange = self.acts(utterance), self._log[utterance]
-        turn: dict[str, Any] = {"speaker": ("user", "system")[utterance % 2], "acts": list(map(list, said))}
-        if exchange["altered"] and (heard := self.acts(utterance, "heard")) != said:
-            turn["heard"] = list(map(list, heard))
-        if answered := int(exchange["answered"]):
-            turn["answered"] = [
-                [*names, codes.FIELD_NAMES[exchange["source"][field]][0]]
-                for field, names in enumerate(codes.FIELD_NAMES)
-                if answered >> field & 1
-            ]
-        if calls := self.tool_calls(utterance):
-            turn["tool_calls"] = calls
-        if self.texts:
-            turn["text"] = self.texts[utterance] if utterance < len(self.texts) else ""
-        if exchange["ended"]:
-            turn["end"] = True
-        return turn
+    def turns(self, first: int = 0) -> list[dict[str, Any]]:
+        """The utterances from this one on, as transcripts hold them."""
+        log, words, turns = self._log[first : self.utterances], self._words, []
+        counts, rows = log["said"]["count"].tolist(), log["said"]["acts"]
+        flags = zip(*(log[name].tolist() for name in ("altered", "answered", "ended")), strict=True)
+        for place, (altered, answered, ended) in enumerate(flags):
+            number = first + place
+            said = words.spelt.get(("said", number)) or self._decoded(rows[place, : counts[place]])
+            turn: dict[str, Any] = {"speaker": ROLES[number % 2], "acts": list(map(list, said))}
+            if altered and (heard := self.acts(number, "heard")) != said:
+                turn["heard"] = list(map(list, heard))
+            if answered:
+                turn["answered"] = [
+                    [*names, codes.FIELD_NAMES[log[place]["source"][field]][0]]
+                    for field, names in enumerate(codes.FIELD_NAMES)
+                    if answered >> field & 1
+                ]
+            if number in words.tool_calls:
+                turn["tool_calls"] = self.tool_calls(number)
+            if self.texts:
+                turn["text"] = self.texts[number] if number < len(self.texts) else ""
+            if ended:
+                turn["end"] = True
+            turns.append(turn)
+        return turns
 
     def record_tool_call(self, name: str, arguments: Any, result: dict[str, Any]) -> None:
         """A dialog that is over stays as it is."""
@@ -131,10 +140,11 @@ class DialogView:
     def ledger(self) -> dict[str, tuple[int, dict[str, str | None]]]:
         """Each booked domain's row, as a position in its table (0 for the taxi), and details."""
         record, entries = self._record, {}
+        booked, ledger = int(record["ledger_domains"]), record["ledger"].tolist()
         for domain, slots in ENTRY_SLOTS.items():
             index = DOMAINS.index(domain)
-            if record["ledger_domains"] >> index & 1:
-                values = {slot: int(record["ledger"][codes.FIELD_OF[domain, slot]]) for slot in slots}
+            if booked >> index & 1:
+                values = {slot: ledger[codes.FIELD_OF[domain, slot]] for slot in slots}
                 entries[domain] = (
                     int(record["domain"]["booked"][index]) - self.world.first_row(domain),
                     {slot: self.spelling(value) if value else None for slot, value in values.items()},

@@ -52,7 +52,9 @@ RESULT_COUNT = INVOLVED + 1
 # What `play` does.
 MOVE, START, START_ENDED, SAME_EPISODE, GIVEN_GOALS, KEEP_REWARDS = (1 << n for n in range(6))
 # What `relay` does, in this order.
-SPEAK_ACTIONS, SAY_ACTS, TRANSMIT, REPLACE_HEARD, CLEAR_REWARDS, HEAR = (1 << n for n in range(6))
+SPEAK_ACTIONS, SAY_ACTS, SAY_GOODBYE, TRANSMIT, REPLACE_HEARD, CLEAR_REWARDS, HEAR = (
+    1 << n for n in range(7)
+)
 CANNOT_FOLLOW = -2  # in place of a count of rows
 # What `service` does.
 BOOK, DECLARE, CANCEL, OFFER = range(4)
@@ -152,8 +154,7 @@ def _load(utterance: Utterance, acts: np.ndarray, first: int, last: int) -> None
     *_DATABASE_AND_ROWS,
     array(ACT),
     array(np.int64),
-    array(bool),
-    int64,
+    array(np.int64),
     purpose="the rules for outside acts",
 )
 def relay(
@@ -166,20 +167,19 @@ def relay(
     rows: np.ndarray,
     acts: np.ndarray,
     offsets: np.ndarray,
-    ended: np.ndarray,
-    stages: int,
+    commands: np.ndarray,
 ) -> None:
-    """Some of the steps of one utterance in each dialog, with acts from outside in place of the others."""
+    """Some of the steps of an utterance at each of `rows`, with acts from outside in place of the others."""
     work, db = workspace[0], database[0]
     for place in range(len(rows)):
-        index = rows[place]
+        index, stages = rows[place], commands[place]
         d = dialogs[index]
         exchange = _exchange(log, index, d)
         if stages & (SPEAK_ACTIONS | SAY_ACTS):
             dialog.begin(exchange)
             if stages & SAY_ACTS:
                 _load(exchange.said, acts, offsets[place], offsets[place + 1])
-                exchange.ended = ended[place] and due(d) == USER
+                exchange.ended = stages & SAY_GOODBYE != 0 and due(d) == USER
                 if due(d) != USER:
                     identify_rows(d, db, exchange.said, work.matches)
                     recall_references(d, db, work.matches)

@@ -34,8 +34,8 @@ _MAY_FAIL = codes.ANY_SEARCH_FIELD & int(codes.FIELDS_OF_DOMAINS[codes.VENUE_DOM
 
 def decoded_goal(record: np.void, world: World, strings: Strings, in_words: bool = False) -> Goal:
     """A `codes.GOAL` record in MultiWOZ's format."""
-    encoded = codes.EncodedGoal(*(record[name].tolist() for name in codes.EncodedGoal._fields))
-    return decode_goal(encoded, world.codec, strings, in_words)
+    parts: list[Any] = [part.tolist() if isinstance(part, np.ndarray) else part for part in record.item()]
+    return decode_goal(codes.EncodedGoal(*parts), world.codec, strings, in_words)
 
 
 @dataclass(frozen=True)

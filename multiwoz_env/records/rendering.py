@@ -134,13 +134,14 @@ def describe(batch: Batch, row: int, skip: int = 0) -> list[str]:
     """
     dialog = batch.dialog(row)
     blocks = [] if skip else [goal_block(dialog.goal())]
-    for number in range(max(skip - 1, 0), dialog.utterances):
+    first = max(skip - 1, 0)
+    for number, turn in enumerate(dialog.turns(first), first):
         rewards = dialog.rewards(number)
         if batch.options.reward == "team":
             paid = [f"team {rewards[USER_AGENT]:+g}"] if number % 2 else []
         else:
             paid = [f"{agent} {reward:+g}" for agent, reward in rewards.items() if reward]
-        blocks.append(turn_block(number, dialog.turn(number), paid))
+        blocks.append(turn_block(number, turn, paid))
     if not dialog.running and skip <= dialog.utterances + 1:
         (scores,) = dialog_scores(batch.counts(np.array([row])))
         blocks.append(verdict_block(scores, "Truncated" if dialog.truncated else "Verdict"))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multiwoz_env.encoding.codec import checked_acts
-from multiwoz_env.engine.batch import Batch
+from multiwoz_env.engine.batch import Batch, Spoken
 from multiwoz_env.engine.dialog_view import ENTRY_SLOTS, DialogView
 from multiwoz_env.engine.options import MAX_TURNS, Options
 from multiwoz_env.engine.scores import dialog_scores
@@ -30,7 +30,7 @@ ROW_KEYS = {
     "train": ("id", "day", "depart", "leave"),
     "taxi": (),
 }
-_BATCH = 512
+_BATCH = 128
 
 Record = tuple[str, Any]
 """A transcript's place, for error messages, and the transcript."""
@@ -61,7 +61,7 @@ def _transcript(dialog: DialogView) -> dict[str, Any]:
         "rules_version": RULES_VERSION,
         "database": world.name,
         "goal": dialog.goal(),
-        "turns": list(map(dialog.turn, range(dialog.utterances))),
+        "turns": dialog.turns(),
         "booked": booked,
     } | ({"tool_calls": unanswered} if unanswered else {})
 
@@ -88,9 +88,7 @@ class Stored(NamedTuple):
 class _Parsed:
     stored: Stored
     goal: Any
-    said: list[list[Act]]  # by user and system in turn
-    heard: list[list[Act]]
-    goodbye: bool  # whether the user's last turn closed the dialog
+    spoken: Spoken
     booked: dict[str, tuple[int | None, dict[str, str]] | None]  # overrules what the acts book
 
 
@@ -115,13 +113,13 @@ def _keys(value: Any, what: str, *required: str) -> Mapping[str, Any]:
     return entries
 
 
-def _parse_turns(turns: Any) -> tuple[list[list[Act]], list[list[Act]], bool]:
-    """What was said and heard, by user and system in turn, and whether the user closed the dialog."""
+def _parse_turns(turns: Any) -> Spoken:
     if not isinstance(turns, list | tuple):
         raise InputError(f"turns must be a list, not {type(turns).__name__}")
     said: list[list[Act]] = []
-    heard: list[list[Act]] = []
-    ended, reply_at = False, 0
+    heard: dict[int, list[Act]] = {}
+    last_of_user: Mapping[str, Any] = {}
+    reply_at = 0
     for number, raw in enumerate(turns, 1):
         try:
             turn = _keys(raw, "the turn", "speaker", "acts")
@@ -129,21 +127,24 @@ def _parse_turns(turns: Any) -> tuple[list[list[Act]], list[list[Act]], bool]:
                 if squeezed(turn["speaker"]) not in ROLES:
                     raise unknown("speaker", turn["speaker"], ROLES)
                 said.append([])
-                heard.append([])
-            said.append(acts := checked_acts(turn["acts"]))
-            heard.append(checked_acts(turn["heard"]) if "heard" in turn else acts)
+            said.append(checked_acts(turn["acts"]))
+            if "heard" in turn:
+                heard[len(said) - 1] = checked_acts(turn["heard"])
         except InputError:
             with located(f"turn {number}"):
                 raise
         if len(said) % 2:
-            ended, reply_at = bool(turn.get("end")), len(said)
+            last_of_user, reply_at = turn, len(said)
         if len(said) > 2 * MAX_TURNS:
             raise InputError(f"the dialog is over the limit of {MAX_TURNS} turns")
-    goodbye = ended or (reply_at > 0 and any(act[1] == "bye" for act in said[reply_at - 1]))
+    goodbye = reply_at > 0 and bool(
+        last_of_user.get("end") or any(act[1] == "bye" for act in said[reply_at - 1])
+    )
     if goodbye and len(said) > reply_at + 1:  # all that follows a goodbye is one reply
-        for side in (said, heard):
-            side[reply_at:] = [checked_acts([act for acts in side[reply_at:] for act in acts])]
-    return said, heard, goodbye
+        rest = range(reply_at, len(said))
+        heard[reply_at] = checked_acts([act for number in rest for act in heard.pop(number, said[number])])
+        said[reply_at:] = [checked_acts([act for number in rest for act in said[number]])]
+    return Spoken(said, heard, goodbye)
 
 
 def parse_booking(domain: str, entry: Any, world: World) -> tuple[int | None, dict[str, str]]:
@@ -181,7 +182,7 @@ def _parse(place: str, value: Any, world: World) -> _Parsed:
             f"it was played on the database {entries['database']}, not {world.name}; give that one"
         )
     stored = Stored(place, entries.get("rulesversion"), entries.get("verdict"))
-    parsed = _Parsed(stored, entries["goal"], *_parse_turns(entries["turns"]), {})
+    parsed = _Parsed(stored, entries["goal"], _parse_turns(entries["turns"]), {})
     if entries.get("booked") is not None:
         # Only the project's own transcripts are sure to list a taxi.
         parsed.booked = dict.fromkeys(BOOKED_DOMAINS if version is None else ENTRY_SLOTS)
@@ -195,25 +196,12 @@ def _parse(place: str, value: Any, world: World) -> _Parsed:
 
 
 def _replay(dialogs: Sequence[_Parsed], world: World) -> np.ndarray:
-    lengths = np.array([len(dialog.said) for dialog in dialogs])
-    goodbyes = np.array([dialog.goodbye for dialog in dialogs])
-    options = Options(max_turns=max(1, (int(lengths.max()) + 1) // 2))
-    # A log is needed only to hold what was said while something else is heard.
-    misheard = any(dialog.said != dialog.heard for dialog in dialogs)
-    batch = Batch(len(dialogs), options, record=misheard, world=world)
+    longest = max(len(dialog.spoken.said) for dialog in dialogs)
+    batch = Batch(len(dialogs), Options(max_turns=max(1, (longest + 1) // 2)), world=world)
     goals = [(f"{dialog.stored.place}: goal", dialog.goal) for dialog in dialogs]
     batch.seed(0)
     batch.start(goals=encode_goals(goals, world, playable=False, may_be_empty=False))
-    for number in range(lengths.max()):
-        rows = np.flatnonzero(lengths > number)
-        said = [dialogs[row].said[number] for row in rows.tolist()]
-        heard = [dialogs[row].heard[number] for row in rows.tolist()] if misheard else said
-        ended = goodbyes[rows] & (lengths[rows] - number <= 2)
-        if said == heard:
-            batch.say(rows, said, ended, channel=False)
-        else:
-            batch.speak(rows, said, ended)
-            batch.hear(rows, heard)
+    batch.replay([dialog.spoken for dialog in dialogs])
     for row, dialog in enumerate(dialogs):
         for domain, entry in dialog.booked.items():
             batch.declare(row, domain, entry)
