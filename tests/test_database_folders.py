@@ -106,3 +106,26 @@ def test_the_old_invalid_taxi_file_gives_the_embedded_taxis(tmp_path):
     path.write_text('{"taxi_colors": ["green"')
     with pytest.raises(InputError, match="not valid JSON"):
         load_world(tmp_path)
+
+
+@pytest.mark.parametrize("track", ["standard", "trip"])
+def test_a_link_follows_the_branch_of_a_chain_that_the_user_was_told_of(tmp_path, track):
+    phones = {"north": "111111", "south": "222222"}
+    folder_with(
+        tmp_path,
+        restaurant=[{"name": "wok", "food": "thai", "area": area, "phone": phones[area]} for area in phones],
+        attraction=[{"name": f"{area} gallery", "area": area, "phone": phones[area]} for area in phones],
+    )
+    goal = {
+        "restaurant": {"info": {"food": "thai"}, "reqt": ["phone"]},
+        "attraction": {"reqt": ["phone"], "same_as": {"area": "restaurant"}},
+    }
+    options = {"track": track, "mishear": 0, "database": tmp_path, "save": tmp_path / ".saved"}
+    assert multiwoz_env.evaluate("agenda", goals=[goal] * 20, **options)["overall"]["strict_success"] == 1
+    dialogs = list(map(json.loads, (tmp_path / ".saved").read_text().splitlines()))
+    heard = [
+        frozenset(act[3] for turn in one["turns"] for act in turn["acts"] if act[1:3] == ["inform", "phone"])
+        for one in dialogs
+    ]
+    assert set(heard) == {frozenset([phone]) for phone in phones.values()}
+    assert all(scores["strict_success"] for scores in multiwoz_env.score_transcripts(dialogs, tmp_path))

@@ -2,9 +2,19 @@
 
 from multiwoz_env.core.bits import bit, has, pop, rule, shared_rule, wide
 from multiwoz_env.core.intrinsics import lowest
-from multiwoz_env.core.search import cell, meets, next_match, search
+from multiwoz_env.core.search import cell, fields_met, meets, next_match, search
 from multiwoz_env.core.state import NO_ROW, Db, Dialog, Goal, Matches
-from multiwoz_env.encoding.codes import FIELD_DOMAIN, NAME_FIELD, NO_VALUE, SEARCH_FIELDS, TAXI
+from multiwoz_env.encoding.codes import (
+    ANY_DETAIL_FIELD,
+    ANY_REF_FIELD,
+    DOMAIN_FIELDS,
+    FIELD_COUNT,
+    FIELD_DOMAIN,
+    NAME_FIELD,
+    NO_VALUE,
+    SEARCH_FIELDS,
+    TAXI,
+)
 
 
 @rule
@@ -56,17 +66,23 @@ def _venue_in_mind(d: Dialog, db: Db, domain: int, matches: Matches) -> int:
     if not has(d.user.named, NAME_FIELD[domain]):
         search(db, domain, fields, d.goal.final, matches)
         return next_match(matches, NO_ROW)
-    search(db, domain, bit(NAME_FIELD[domain]), d.heard, matches)
-    first = row = next_match(matches, NO_ROW)
-    while row != NO_ROW and not meets(db, row, fields, d.goal.final):  # names may repeat
+    # Of a chain's branches it means one that would do, and that best fits what it has heard so far.
+    d.user.renamed |= search(db, domain, bit(NAME_FIELD[domain]), d.heard, matches) > 1
+    facts = d.user.answered & DOMAIN_FIELDS[domain] & ~(ANY_DETAIL_FIELD | ANY_REF_FIELD)
+    best, best_fit, row = NO_ROW, -1, next_match(matches, NO_ROW)
+    while row != NO_ROW:
+        fit = FIELD_COUNT * meets(db, row, fields, d.goal.final) + fields_met(db, row, facts, d.heard)
+        if fit > best_fit:
+            best, best_fit = row, fit
         row = next_match(matches, row)
-    return first if row == NO_ROW else row
+    return best
 
 
 @shared_rule
 def follow_venues(d: Dialog, db: Db, matches: Matches) -> None:
     """A linked value follows the venue that the user has in mind, and is to be said again if it changes."""
     goal, user = d.goal, d.user
+    user.renamed = False
     for place in range(goal.length):
         fields = goal.follows & SEARCH_FIELDS[goal.order[place]]
         while fields:
@@ -81,4 +97,3 @@ def follow_venues(d: Dialog, db: Db, matches: Matches) -> None:
                 goal.final[field] = goal.first[field] = value
                 user.to_say |= bit(field)
                 user.said &= ~bit(field)
-    user.renamed = False

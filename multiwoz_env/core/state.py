@@ -64,7 +64,7 @@ USER_STATE = record(
     ("idle_turns", "i4"),  # since it last said something new, or got something that it wanted
     ("unbookable", "i1"),  # those of the `refused` domains in which it heard no-book
     ("progressed", "?"),  # in this turn
-    ("renamed", "?"),  # linked values have yet to follow a name
+    ("renamed", "?"),  # linked values have yet to follow a name, or follow one that several rows have
 )
 
 # How the agenda user behaves in this dialog. All zeros is its plain manner.
