@@ -59,14 +59,17 @@ def false_positives(d: Dialog, informed: int) -> int:
 
 @rule
 def needless(d: Dialog, informed: int) -> int:
-    """False positives but for what is needed unasked: a receipt, a train's name, a fact referred to."""
+    """False positives but for what is needed unasked: a receipt, a train's name, a fact referred to.
+
+    Nor does it count to say back a constraint of the first choice.
+    """
     goal = d.goal
     train = NAME_FIELDS | (0 if has(d.user.informed, TRAIN_ID) else ANY_TIME_BOUND)
     taxi = 0 if goal.requests & DOMAIN_FIELDS[TAXI] else RECEIPT_FIELDS & DOMAIN_FIELDS[TAXI]
     needed = FIELDS_OF_DOMAINS[goal.bookings] & ANY_REF_FIELD | FIELDS_OF_DOMAINS[goal.domains] & (
         train | taxi
     )
-    return false_positives(d, informed) & ~(needed | d.user.referred)
+    return false_positives(d, informed) & ~(needed | d.user.referred | goal.first_constraints)
 
 
 @rule

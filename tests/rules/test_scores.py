@@ -313,3 +313,10 @@ def test_a_position_may_be_a_number_and_must_be_the_rows():
 def test_a_transcript_of_later_rules_is_refused(version):
     with pytest.raises(multiwoz_env.InputError, match="rules version"):
         scored({"hotel": {"info": ACORN}}, [], rules_version=version)
+
+
+def test_saying_back_a_constraint_of_the_first_choice_alone_costs_no_strict_f1():
+    first = {"food": "welsh", "pricerange": "cheap"}
+    goal = {"restaurant": {"info": {"food": "thai"}, "fail_info": first, "reqt": ["phone"]}}
+    report = multiwoz_env.evaluate("terse", goals=[goal] * 50)["overall"]
+    assert report["inform_precision"] < 1 and report["strict_f1"] == 1
