@@ -329,7 +329,8 @@ def test_the_agent_speaks_the_version_that_it_hears_or_is_given():
 
 def test_a_user_who_declines_to_book_is_not_asked_again():
     offer, declining = ["Inform", "Booking", "none", "none"], inform("Hotel", NotBook="none")
-    assert to_convlab(from_convlab(declining)) == declining
+    assert to_convlab(from_convlab(declining), speaker="user") == declining
+    assert to_convlab(from_convlab(declining)) == [["NoBook", "Hotel", "none", "none"]]  # a system refuses
     for said, offered_again in (([], True), (declining, False)):
         turns = session(ConvLabAgent(), [inform("Hotel", Area="north"), said + inform("Hotel", Stars="4")])
         assert [offer in turn["system"] for turn in turns] == [True, offered_again]

@@ -79,7 +79,7 @@ def from_convlab(acts: Any, ignore_unknown: bool = False) -> list[Act]:
 def _written(act: Act, version: int, speaker: str) -> list[str]:
     domain, intent, slot, value = act
     value = "?" if (slot, value) == ("fee", UNKNOWN) else value  # as its database has it
-    declines = domain in DOMAINS and intent == "nobook" and (version == 2 or speaker == "user")
+    declines = domain in DOMAINS and intent == "nobook" and speaker == "user"
     if version == 3 and declines:
         return ["inform", domain, _DECLINING, "none"]
     if version == 3:
