@@ -6,7 +6,13 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from multiwoz_env.core.observations import CONTEXT_FEATURES, CONTEXT_LAYOUT, FEATURES, OBSERVATION_LAYOUT
+from multiwoz_env.core.observations import (
+    CONTEXT_FEATURES,
+    CONTEXT_LAYOUT,
+    FEATURES,
+    OBSERVATION_LAYOUT,
+    OBSERVATION_MASKS,
+)
 from multiwoz_env.corpus.reader import read_corpus
 from multiwoz_env.engine.arrays import ACTION_SLICES
 from multiwoz_env.engine.options import TRACKS
@@ -34,6 +40,7 @@ __all__ = [
     "CONTEXT_LAYOUT",
     "FEATURES",
     "OBSERVATION_LAYOUT",
+    "OBSERVATION_MASKS",
     "RULES_VERSION",
     "SUITE_VERSION",
     "SYSTEM_ACTS",

@@ -110,6 +110,7 @@ VISIBLE = np.array(
     np.float32,
 )
 """For each system agent, the bits that a private observation keeps."""
+OBSERVATION_MASKS = dict(zip(ontology.SYSTEM_AGENTS, VISIBLE > 0, strict=True))
 
 
 def _bits(positions: Iterable[int]) -> tuple[int, ...]:

@@ -44,12 +44,26 @@ FIRST_BUCKET = np.array(
 
 
 @rule
+def _bucket_bound(domain: int, index: int) -> int:
+    return TRAIN_BUCKET_BOUNDS[index] if domain == TRAIN else VENUE_BUCKET_BOUNDS[index]
+
+
+@rule
+def most_rows_shown(domain: int, count: int) -> int:
+    """The highest count that an observation cannot tell from this one, if there is a highest."""
+    for index in range(BUCKET_COUNT - 1):
+        if count <= _bucket_bound(domain, index):
+            return _bucket_bound(domain, index)
+    return count
+
+
+@rule
 def set_count(d: Dialog, domain: int, count: int) -> None:
     d.domain[domain].count = count
     if FIRST_BUCKET[domain] >= 0:
         bucket = 0
         for index in range(BUCKET_COUNT - 1):
-            bucket += count > (TRAIN_BUCKET_BOUNDS[index] if domain == TRAIN else VENUE_BUCKET_BOUNDS[index])
+            bucket += count > _bucket_bound(domain, index)
         d.system.buckets &= ~((bit(BUCKET_COUNT) - 1) << FIRST_BUCKET[domain])
         d.system.buckets |= bit(FIRST_BUCKET[domain] + bucket)
 

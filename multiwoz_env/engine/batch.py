@@ -284,9 +284,9 @@ class Batch:
         kernels.observe_privately.run(self._records, rows, VISIBLE, np.empty(size, np.float32), out)
         return out
 
-    def legal_acts(self, role: int, private: bool = False) -> np.ndarray:
+    def legal_acts(self, role: int, private: bool = False, context: bool = True) -> np.ndarray:
         out = np.empty((self.size, ACTION_SIZES[role]), np.int8)
-        kernels.find_legal_acts.run(*self._threads[0][:2], role, private, out)
+        kernels.find_legal_acts.run(*self._threads[0][:2], role, private, context, out)
         return out
 
     def _relay(self, stages: int, rows: Rows, turns: Sequence[Any], ended: Any = False) -> None:

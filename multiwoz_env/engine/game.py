@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from multiwoz_env.encoding.codec import checked_acts
 from multiwoz_env.encoding.codes import USER
-from multiwoz_env.engine.arrays import ACTION_SIZES, UNOBSERVED, numeric_array
+from multiwoz_env.engine.arrays import ACTION_SIZES, ACTION_SLICES, UNOBSERVED, numeric_array
 from multiwoz_env.engine.batch import Batch, Rows
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.policies import Actor, Mix, Policy, Script, Speakers, is_private, members, trait
@@ -54,6 +54,10 @@ class Game:
         self._team = system.for_each_agent() if isinstance(system, Actor) and is_private(system) else []
         self.plays_own_goals = False
 
+    def undone_on_error(self) -> AbstractContextManager[None]:
+        """Only a partner in Python can fail half way, so only that is worth a copy of the dialogs."""
+        return self.batch.undone_on_error() if self._players else _NO_UNDO
+
     def start(
         self,
         user: np.ndarray = UNOBSERVED,
@@ -64,7 +68,7 @@ class Game:
         keep_rewards: bool = False,
     ) -> None:
         """As `Batch.start`, after seeding. If a partner fails, the dialogs and seeds are as they were."""
-        with self.batch.undone_on_error() if self._players else _NO_UNDO:
+        with self.undone_on_error():
             self.batch.seed(seed, rows=seeded_rows)
             for rows, goals in starts:
                 self.batch.start(user, system, rows, goals, keep_rewards=keep_rewards)
@@ -118,7 +122,11 @@ class Game:
             own = self._own(role, place, rows)
             if own_role != role or not isinstance(actor, Actor) or not len(own):
                 continue
-            if not self.batch.hold(role, self._choices(actor, role, own, owner), own):
+            if not self.batch.hold(role, bits := self._choices(actor, role, own, owner), own):
+                if role != USER and self._team:
+                    owner = next(
+                        a for a, acts in ACTION_SLICES.items() if not np.isin(bits[:, acts], (0, 1)).all()
+                    )
                 raise InputError(f"the action of {owner} must hold only 0 and 1")
 
     def _choices(self, actor: Actor, role: int, rows: np.ndarray, owner: str) -> np.ndarray:

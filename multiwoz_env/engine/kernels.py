@@ -222,15 +222,15 @@ def observe_privately(
                 own[index] = whole[index] * mask[index]
 
 
-@kernel(*_BATCH[:2], int64, int64, array(np.int8, 2))
+@kernel(*_BATCH[:2], *[int64] * 3, array(np.int8, 2))
 def find_legal_acts(
-    dialogs: np.ndarray, workspace: np.ndarray, role: int, private: int, out: np.ndarray
+    dialogs: np.ndarray, workspace: np.ndarray, role: int, private: int, context: int, out: np.ndarray
 ) -> None:
     for index in range(len(dialogs)):
         if role == USER:
             legal_user_acts(dialogs[index], out[index])
         else:
-            legal_system_acts(dialogs[index], workspace[0].rules, private != 0, out[index])
+            legal_system_acts(dialogs[index], workspace[0].rules, private != 0, context != 0, out[index])
 
 
 @kernel(array(DIALOG), array(DB), *[int64] * 5, array(np.int32))

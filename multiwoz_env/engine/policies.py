@@ -1,6 +1,5 @@
 """Finding a policy by its name, its checkpoint folder or `module:factory`."""
 
-import copy
 import importlib
 import inspect
 import math
@@ -11,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.core.state import MAX_USERS
+from multiwoz_env.engine.copies import independent_copy
 from multiwoz_env.engine.options import TRACKS, default_user
 from multiwoz_env.errors import InputError, unknown
 from multiwoz_env.ontology import SYSTEM_AGENTS
@@ -47,7 +47,7 @@ class Speakers:
 
     def make(self, count: int) -> list[Any]:
         return [self.first] + [
-            self.factory() if self.factory else copy.deepcopy(self.first) for _ in range(count - 1)
+            self.factory() if self.factory else independent_copy(self.first, row) for row in range(1, count)
         ]
 
 
@@ -57,10 +57,13 @@ class Actor:
 
     policy: Any
     memory: bool = False
+    factory: Callable[[], Any] | None = None
 
     def for_each_agent(self) -> "list[Actor]":
         """A private policy plays as eight copies, so that what one remembers cannot reach another."""
-        return [replace(self, policy=copy.deepcopy(self.policy)) for _ in SYSTEM_AGENTS]
+        # A function is not copied, and may be bound to its object. So each gets a new one if it can.
+        made = [self.policy, *(self.factory() if self.factory else self.policy for _ in SYSTEM_AGENTS[1:])]
+        return [replace(self, policy=independent_copy(each, number)) for number, each in enumerate(made)]
 
     def act(self, observations: Any, rows: np.ndarray, first: np.ndarray) -> Any:
         return self.policy.act(observations, rows, first) if self.memory else self.policy(observations)
@@ -80,6 +83,19 @@ Policy = Script | Speakers | Actor | Mix
 
 def members(policy: Policy | None) -> tuple[Policy | None, ...]:
     return policy.members if isinstance(policy, Mix) else (policy,)
+
+
+def renewed(policy: Policy) -> Policy:
+    """Made again by its factory, if it has one, so that it remembers no earlier play."""
+    if isinstance(policy, Mix):
+        return replace(policy, members=tuple(map(renewed, policy.members)))  # type: ignore[arg-type]
+    if isinstance(policy, Script) or policy.factory is None:
+        return policy
+    return (
+        replace(policy, first=policy.factory())
+        if isinstance(policy, Speakers)
+        else replace(policy, policy=policy.factory())
+    )
 
 
 def name_of(spec: Any) -> str:
@@ -121,6 +137,14 @@ def _takes(function: Any, arguments: int) -> bool:
     return True
 
 
+def _has_memory(made: Any) -> bool:
+    """Many policies have an `act` that means something else, such as `act(obs, greedy=True, mask=None)`."""
+    if not _takes(getattr(made, "act", None), 3):
+        return False
+    named = list(inspect.signature(made.act).parameters)[1:3] == ["rows", "first"]
+    return named or not (callable(made) or _takes(made.act, 2))
+
+
 def _import_factory(module: str, attribute: str) -> Callable[[], Any]:
     # A console script does not have the working folder on its path, where a user's own module usually is.
     if os.getcwd() not in sys.path and "" not in sys.path:
@@ -143,11 +167,8 @@ def _as_policy(made: Any, factory: Callable[[], Any] | None = None) -> Policy:
         return Speakers(made, factory)
     if isinstance(made, Policy):
         return made
-    # A callable may have an `act` of its own, which means something else.
-    if _takes(getattr(made, "act", None), 3):
-        return Actor(made, memory=True)
-    if callable(made):
-        return Actor(made)
+    if (memory := _has_memory(made)) or callable(made):
+        return Actor(made, memory, factory)
     raise InputError(
         "a policy is a name, a checkpoint folder, 'module:factory', a callable from observations to actions, "
         "an object with act(observations, rows, first), or one with reset() and respond(); "
@@ -198,7 +219,8 @@ def load_policy(spec: Any, role: str, track: str = "standard") -> Policy:
         if spec in SHIPPED:
             return _as_policy(_baselines("load_shipped")(spec, role, track))
         if spec in _registered(role):
-            return _as_policy(_registered(role)[spec].load()(spec, role, track))
+            loader = partial(_registered(role)[spec].load(), spec, role, track)
+            return _as_policy(loader(), loader)
         if parts := _FACTORY.fullmatch(spec):
             factory = _import_factory(*parts.groups())
             return _as_policy(factory(), factory)

@@ -146,9 +146,13 @@ def _read_suite(path: Path, world: World) -> Suite:
 
 @lru_cache(maxsize=2)
 def _benchmark(path: Path, world: World) -> Suite:
-    return encode_goals(
-        [(f"benchmark goal {n}", goal) for n, (_, goal) in enumerate(read_records(path), 1)], world
-    )
+    goals = [(f"benchmark goal {number}", goal) for number, (_, goal) in enumerate(read_records(path), 1)]
+    try:
+        return encode_goals(goals, world)
+    except InputError as error:
+        raise InputError(
+            f"{error}; the benchmark is for the embedded database, so use the goals 'generated'"
+        ) from None
 
 
 def load_suite(goals: Any, world: World, linked: bool = False) -> Suite:

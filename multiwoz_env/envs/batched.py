@@ -22,7 +22,8 @@ class BatchedEnv(Shell):
 
     A dialog that ends restarts in the same step. Beside each agent's own, a step's infos hold `reward_parts`,
     and of the dialogs that just `ended` (their rows) the `final_obs`, `success` and `strict_success`, and
-    with `record=True` the `transcripts`. Spaces are those of one dialog.
+    with `record=True` the `transcripts`, and with `max_cycles` the `final_state`. Spaces are those of one
+    dialog.
     """
 
     def __init__(self, num_envs: int, copy: bool = True, user: Any = None, **options: Any) -> None:
@@ -81,6 +82,10 @@ class BatchedEnv(Shell):
             raise ResetNeeded(OVER)
         for role in self._due:
             self._interface.hold_side(self.batch, role, actions)
+        with self.game.undone_on_error():  # the user may fail as it opens the next dialog
+            return self._step()
+
+    def _step(self) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         user, system, private = self._buffers or self._new_buffers()
         self.game.step(user, system)
         if self.render_mode == "human":
@@ -95,6 +100,8 @@ class BatchedEnv(Shell):
             "success": success[ended],
             "strict_success": strict[ended],
         }
+        if self.max_cycles is not None:  # a critic needs it only where a dialog is cut short
+            infos["final_state"] = self._state(ended)
         if self.batch.recording:
             infos["transcripts"] = transcripts(self.batch, ended)
         if len(ended):

@@ -123,7 +123,7 @@ class Interface:
         """Each agent's, as wide as its action."""
         legal = {}
         for role in set(map(role_of, self.agents)):
-            acts = batch.legal_acts(role, self.private)
+            acts = batch.legal_acts(role, self.private, self.context)
             for agent in (agent for agent in self.agents if role_of(agent) == role):
                 own = np.zeros((batch.size, self._widths[agent]), np.int8)
                 own[:, : _ACTION_COUNTS[agent]] = acts[:, ACTION_SLICES.get(agent, slice(None))]

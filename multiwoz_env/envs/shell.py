@@ -119,8 +119,10 @@ class Shell:
     def state(self) -> np.ndarray:
         """The user's observation and the system's, joined."""
         self._row(0)
-        state = np.hstack([self.batch.observe(role, None, self._context) for role in (USER, SYSTEM)])
-        return state[0] if self._single else state
+        return self._state(None)[0] if self._single else self._state(None)
+
+    def _state(self, rows: Rows) -> np.ndarray:
+        return np.hstack([self.batch.observe(role, rows, self._context) for role in (USER, SYSTEM)])
 
     def transcript(self, index: int = 0) -> dict[str, Any]:
         """The dialog so far. A batch keeps transcripts only if it was made with `record=True`."""

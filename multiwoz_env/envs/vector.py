@@ -79,6 +79,12 @@ class _DialogVectorEnv(OneSided, VectorEnv):
         ):
             raise ResetNeeded("a dialog is over: restart it with reset(options={'reset_mask': ...})")
         self._interface.hold(self.batch, self._agent, actions)
+        if not self._same_step:
+            return self._step()
+        with self.game.undone_on_error():  # a partner may fail as it opens the next dialog
+            return self._step()
+
+    def _step(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         observations = self._observations()
         self.game.step(*self._both_sides(observations), True)  # and restart those that had ended
         rewards = self.batch.rewards(self._reward)

@@ -25,6 +25,7 @@ from multiwoz_env.engine.policies import (
 from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.engine.suites import Suite, load_suite
 from multiwoz_env.engine.world import World, load_world
+from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.inputs import input_files
 from multiwoz_env.evaluation.results import RESULT_FORMAT, TRACK_OPTIONS
 from multiwoz_env.files import PathLike, check_output, record_writer
@@ -132,6 +133,11 @@ def evaluate(
     transcripts as JSON Lines. `options` are the game's, such as `track`; `gated` defaults to what the system
     asks for. The default `user` is the track's: "agenda", and on "trip" "population".
     """
+    for option, attribute in (("context", "context"), ("private_observations", "private")):
+        if option in options:
+            raise InputError(
+                f"{option} is not an option here: give the policy the attribute {attribute} = True"
+            )
     track = Options.of(**options).track
     user = default_user(track) if user is None else user
     players = load_policy(user, "user", track), load_policy(system, "system", track)

@@ -34,6 +34,10 @@ def new_dataset_folder(dataset_id: str) -> Path:
 
 def export_minari(episodes: Episodes, dataset_id: str) -> Path:
     """Write a dataset for `minari.load_dataset(dataset_id)`, and return its folder. It appears only whole."""
+    if not isinstance(episodes, Episodes):
+        raise InputError(
+            f"expected all that collect_episodes or corpus_episodes gave, not a {type(episodes).__name__}"
+        )
     folder = new_dataset_folder(dataset_id)
     import minari
     from minari.data_collector import EpisodeBuffer

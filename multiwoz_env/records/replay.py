@@ -1,5 +1,6 @@
 """Replaying corpus dialogs through the core, which gives the pairs that policies are cloned from."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -117,6 +118,8 @@ def corpus_batches(
     dialogs: Sequence[CorpusDialog], database: PathLike | None, reward: str = "roles"
 ) -> Iterator[tuple[Batch, list[str], Iterator[Turn]]]:
     """Started batches, each with its dialogs' ids and its turns to play."""
+    if isinstance(dialogs, str | os.PathLike):
+        raise InputError(f"expected dialogs, not a path: give read_corpus({os.fspath(dialogs)!r})")
     options, world = Options(reward=reward, max_turns=MAX_TURNS), load_world(database)
     kept = _replayable(dialogs, world)
     for first in range(0, len(kept), BATCH):

@@ -2,6 +2,7 @@
 
 import gymnasium
 import numpy as np
+import pytest
 import torch
 
 import multiwoz_env
@@ -81,12 +82,36 @@ def test_the_leaderboard_plays_a_policy_with_a_memory():
     assert track["pairs"][0]["overall"] == multiwoz_env.evaluate(system=Recurrent(), dialogs=20)["overall"]
 
 
-def test_a_callable_with_an_act_of_its_own_is_still_called():
-    class Silent:
-        def act(self, observation):
-            raise AssertionError
+def silence(observations):
+    return np.zeros((len(observations), 172))
 
-        def __call__(self, observations):
-            return np.zeros((len(observations), 172))
 
-    assert multiwoz_env.evaluate(system=Silent(), dialogs=2)["overall"]["system_acts_per_turn"] == 0
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda self, seen: 1 / 0,
+        lambda self, seen, greedy=True, mask=None: 1 / 0,
+        lambda self, seen, state, mask: 1 / 0,
+    ],
+)
+def test_a_callable_with_an_act_of_its_own_is_still_called(act):
+    policy = type("Silent", (), {"act": act, "__call__": staticmethod(silence)})
+    assert multiwoz_env.evaluate(system=policy, dialogs=2)["overall"]["system_acts_per_turn"] == 0
+
+
+def test_an_act_is_known_by_its_names_or_by_needing_three_arguments():
+    for members in (
+        {
+            "act": lambda self, seen, rows=None, first=None: silence(rows),
+            "__call__": lambda self, seen: 1 / 0,
+        },
+        {"act": lambda self, seen, dialogs, new: silence(dialogs)},
+    ):
+        assert (
+            multiwoz_env.evaluate(system=type("Own", (), members), dialogs=2)["overall"][
+                "system_acts_per_turn"
+            ]
+            == 0
+        )
+    with pytest.raises(multiwoz_env.InputError, match=r"act\(observations, rows, first\)"):
+        multiwoz_env.evaluate(system=type("Other", (), {"act": lambda self, seen, greedy=True, mask=None: 0}))

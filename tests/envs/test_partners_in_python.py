@@ -152,3 +152,28 @@ def test_a_partner_that_fails_in_reset_leaves_the_dialog_and_its_seed():
 def test_a_bad_policy_is_named(system, error):
     with pytest.raises(InputError, match=error):
         multiwoz_env.evaluate(system=system, dialogs=3)
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_user_that_fails_as_it_opens_the_next_dialog_leaves_the_last_as_it_was(vector):
+    failing = []
+
+    class User:
+        def act(self, observations, rows, first):
+            if first.any() and failing:
+                raise failing.pop()
+            return np.ones((len(rows), 80))
+
+    same_step = {"autoreset_mode": "SameStep", "user": User}
+    env, twin = (
+        gymnasium.make_vec("MultiWOZ/System-v0", 2, **same_step)
+        if vector
+        else multiwoz_env.batched_env(2, user=User)
+        for _ in range(2)
+    )
+    env.reset(seed=0), twin.reset(seed=0)
+    actions = np.ones((2, 172)) if vector else {"system": np.ones((2, 172))}
+    failing.append(KeyError())
+    with pytest.raises(KeyError):
+        env.step(actions)
+    np.testing.assert_equal(env.step(actions)[:4], twin.step(actions)[:4])

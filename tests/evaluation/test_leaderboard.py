@@ -27,10 +27,8 @@ import numpy as np
 from multiwoz_env.ontology import ACTS
 
 print("imported")
-loads = []
 
 def silent():
-    loads.append(1)
     return lambda observations: np.zeros((len(observations), 172))
 
 def ungated():
@@ -57,9 +55,22 @@ def squeezes():
 def markup():
     raise ValueError({MARKUP!r} + "\\n\\x1b[2J\\ud800")
 
+calls = iter(range(25))
+
 def tires():
-    calls = iter(range(25))
     return lambda observations: np.zeros((len(observations), 172)) * next(calls)
+
+class Fidget:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+    def __call__(self, observations):
+        return self.rng.random((len(observations), 172)) < 0.1
+
+class FidgetingTalker(Fidget):
+    def reset(self):
+        pass
+    def respond(self, acts):
+        return [["general", "reqmore", "none", "none"]] * int(self.rng.integers(9))
 
 class Team:
     private, agent = True, None
@@ -194,9 +205,10 @@ def test_private_systems_are_marked_and_ranked_apart():
         assert text.index("random") < text.index("Private systems") < text.index("mine:Team")
 
 
-def test_a_policy_is_loaded_once_a_track():
-    play_leaderboard(["agenda", "random"], ["mine:silent", "mine:silent"], dialogs=3)
-    assert len(sys.modules["mine"].loads) == len(TRACKS)
+@pytest.mark.parametrize("system", ["mine:Fidget", "mine:FidgetingTalker"])
+def test_an_entry_brings_nothing_from_one_pair_to_the_next(system):
+    alone, second = (play(users, [system])[1]["pairs"][-1] for users in (["terse"], ["agenda", "terse"]))
+    assert alone == second
 
 
 @pytest.mark.parametrize(
@@ -510,3 +522,9 @@ def test_a_result_that_does_not_name_its_ranking_has_the_first_rules(results):
     stored = json.loads((ROOT / "tests/samples/leaderboard.json").read_text())
     assert "ranked by strict success, then inform F1, then turns" in html_page(Leaderboard(stored, {}))
     assert results["leaderboard"]["ranked_by"] == list(RANKED_BY)
+
+
+def test_verifying_notes_a_gate_that_the_track_does_not_have(tmp_path):
+    for track, notes in [("trip", ["gated is True, where the trip track has False"]), ("hard", [])]:
+        report = evaluate(system="rule-team", track=track, gated=track == "trip", dialogs=3)
+        assert verify_result(saved(report, tmp_path / f"{track}.json")).notes == notes

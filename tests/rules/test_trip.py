@@ -99,6 +99,7 @@ def test_an_agent_sees_and_may_do_the_same_whatever_the_user_tells_the_others(se
 @pytest.mark.parametrize(("track", "private"), [("standard", False), ("trip", False), ("trip", True)])
 def test_legal_acts_are_those_that_are_not_dropped(track, private):
     options = {"track": track, "private_observations": private, "legal_acts": True, "max_heard_acts": None}
+    options |= {"context": True}
     env = multiwoz_env.system_parallel_env(user="population", **options)
     infos, unsure = env.reset(seed=0)[1], 0
     for everything in fixed_bits("turns", (300,), 0.5):
@@ -114,9 +115,47 @@ def test_legal_acts_are_those_that_are_not_dropped(track, private):
         ]
         assert set(said) <= set(allowed)
         unsure += said != allowed
-        assert said == allowed or pending or private
+        # An observation does not tell one matching train from two, nor three from five.
+        trains = env.batch._records["domain"]["count"][0, DOMAINS.index("train")]
+        assert said == allowed or pending or private or trains in (1, 3)
         infos = infos if env.agents else env.reset()[1]
     assert unsure < 150
+
+
+@pytest.mark.parametrize("context", [False, True])
+@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize("gated", [False, True])
+def test_equal_observations_have_equal_legal_acts(gated, private, context):
+    options = {"gated": gated, "private_observations": private, "context": context, "legal_acts": True}
+    env = multiwoz_env.batched_env(256, user="population", track="trip", **options)
+    (observations, infos), known = env.reset(seed=0), {}
+    # What the team said last and the turn bear on no act, and would make nearly all observations differ.
+    kept = np.ones(observations["taxi_0"].shape[1], bool)
+    kept[:172] = kept[multiwoz_env.CONTEXT_LAYOUT["system"]["turn"]] = False
+    for actions in fixed_bits("legal", (40, 256, 172), 0.05):
+        for agent in SYSTEM_AGENTS:
+            for seen, legal in zip(observations[agent][:, kept] > 0, infos[agent]["legal_acts"], strict=True):
+                assert known.setdefault((agent, seen.tobytes()), legal.tobytes()) == legal.tobytes()
+        observations, *_, infos = env.step({"system": actions})
+
+
+def test_the_masks_make_private_observations_of_central_ones():
+    central, private = (
+        multiwoz_env.batched_env(50, user="chatty", track="trip", private_observations=each).reset(seed=0)[0]
+        for each in (False, True)
+    )
+    masks = multiwoz_env.OBSERVATION_MASKS
+    np.testing.assert_equal({agent: seen * masks[agent] for agent, seen in central.items()}, private)
+
+
+def test_a_dialog_that_is_cut_short_gives_its_last_state():
+    cut, whole = (
+        multiwoz_env.batched_env(4, user="terse", track="trip", max_cycles=steps) for steps in (1, 9)
+    )
+    cut.reset(seed=0), whole.reset(seed=0)
+    actions = {"system": np.zeros((4, 172))}
+    assert len(whole.step(actions)[-1]["final_state"]) == 0
+    np.testing.assert_equal(cut.step(actions)[-1]["final_state"], whole.state())
 
 
 def test_the_users_legal_acts_are_those_of_its_open_domains():

@@ -105,7 +105,7 @@ class Arena:
         """The optional fields of `Moves`."""
         batch, own, found = self._env.batch, ROLES.index(role), {}
         if self._bits:
-            found["legal"] = self._kept(batch.legal_acts(own, False), rows)
+            found["legal"] = self._kept(batch.legal_acts(own), rows)
         if self._with_states:
             other = self._kept(batch.observe(1 - own, rows, self.options.get("context", False)))
             user, system = (seen, other) if role == USER else (other, seen)

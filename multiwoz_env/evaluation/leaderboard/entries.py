@@ -1,4 +1,4 @@
-"""The entries of one track: loading each once, playing pairs of them, and telling whose fault an error is."""
+"""The entries of one track: loading them, playing pairs of them, and telling whose fault an error is."""
 
 import copy
 import dataclasses
@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from multiwoz_env.engine.batch import Batch
-from multiwoz_env.engine.policies import Actor, Mix, Policy, Speakers, gating_of, is_private, load_policy
+from multiwoz_env.engine.policies import (
+    Actor,
+    Mix,
+    Policy,
+    Script,
+    Speakers,
+    gating_of,
+    is_private,
+    load_policy,
+    renewed,
+)
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import Trial
 from multiwoz_env.ontology import ROLES
@@ -80,11 +90,16 @@ class Entries:
     def _watched(self, policy: Any, entry: Entry) -> Any:
         if isinstance(policy, Mix):
             return dataclasses.replace(policy, members=tuple(self._watched(m, entry) for m in policy.members))
+        if isinstance(policy, Script):
+            return policy
+
+        def make() -> _Watched:
+            self.last_used = entry
+            return _Watched(policy.factory(), entry, self)
+
         if isinstance(policy, Speakers):
-            return Speakers(_Watched(policy.first, entry, self))
-        if isinstance(policy, Actor):
-            return dataclasses.replace(policy, policy=_Watched(policy.policy, entry, self))
-        return policy
+            return Speakers(_Watched(policy.first, entry, self), policy.factory and make)
+        return Actor(_Watched(policy.policy, entry, self), policy.memory, policy.factory and make)
 
     @contextmanager
     def _blaming(self, suspect: Entry | None = None) -> Iterator[None]:
@@ -114,4 +129,5 @@ class Entries:
         return self.trials[system].play_one(*self._pair(user, system), number)
 
     def _pair(self, user: str, system: str) -> tuple[Policy, Policy]:
-        return self._policies["user", user], self._policies["system", system]
+        """All pairs play the same goals, so an entry must bring nothing from one to the next."""
+        return renewed(self._policies["user", user]), renewed(self._policies["system", system])

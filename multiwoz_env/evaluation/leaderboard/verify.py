@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from multiwoz_env.engine.options import Options
+from multiwoz_env.engine.options import TRACKS, Options
 from multiwoz_env.engine.policies import policy_names
 from multiwoz_env.engine.world import load_world
 from multiwoz_env.errors import InputError, located
@@ -127,7 +127,7 @@ def _replay_evaluation(stored: dict[str, Any], allowed: Collection[str], **setti
     played, preset = Options.of(**rules), Options.of(track=rules["track"])
     notes = [
         f"{name} is {getattr(played, name)}, where the {preset.track} track has {getattr(preset, name)}"
-        for name in TRACK_OPTIONS
+        for name in dict.fromkeys([*TRACK_OPTIONS, *TRACKS[preset.track]])
         if getattr(played, name) != getattr(preset, name)
     ]
     try:
