@@ -139,6 +139,17 @@ def test_equal_observations_have_equal_legal_acts(gated, private, context):
         observations, *_, infos = env.step({"system": actions})
 
 
+def test_legal_acts_do_not_tell_one_matching_train_from_two():
+    batch = Batch(2, Options.of(track="trip", mishear=0))
+    batch.start()
+    journey = [
+        ("train", "inform", *pair) for pair in [("depart", "cambridge"), ("dest", "ely"), ("day", "monday")]
+    ]
+    batch.say(None, [[*journey, ("train", "inform", "leave", time)] for time in ("22:00", "21:00")])
+    assert batch._records["domain"]["count"][:, DOMAINS.index("train")].tolist() == [1, 2]
+    assert np.array_equal(*batch.observe(1, context=True)) and np.array_equal(*batch.legal_acts(1))
+
+
 def test_the_masks_make_private_observations_of_central_ones():
     central, private = (
         multiwoz_env.batched_env(50, user="chatty", track="trip", private_observations=each).reset(seed=0)[0]
