@@ -120,7 +120,7 @@ class Batch:
         self._keyed = self._seeded = self._copied = False
         scripts, weights = np.zeros((2, MAX_USERS))
         scripts[: len(users)], weights[: len(users)] = zip(*users, strict=True)
-        weights = weights.cumsum()
+        weights = (weights / weights.max()).cumsum()
         self._set_rules(
             team_reward=options.reward == "team",
             paper_judge=options.judge == "paper",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from multiwoz_env.engine.world import World, load_world
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.inputs import input_files
 from multiwoz_env.evaluation.results import RESULT_FORMAT, TRACK_OPTIONS
+from multiwoz_env.evaluation.saved_runs import locked, refuse_to_lose_work
 from multiwoz_env.files import PathLike, check_output, record_writer
 from multiwoz_env.records.transcripts import transcripts
 from multiwoz_env.versions import PACKAGE_VERSION, RULES_VERSION, SUITE_VERSION
@@ -146,7 +148,11 @@ def evaluate(
     trial = Trial.of(goals, dialogs, seed, **gating_of(players[1], track) | options)
     counts = []
     with ExitStack() as stack:
-        write = None if save is None else stack.enter_context(record_writer(save))
+        write = None
+        if save is not None:
+            stack.enter_context(locked(save))
+            refuse_to_lose_work(Path(save), "Save to another file, or delete this one")
+            write = stack.enter_context(record_writer(save))
         for game, rows in trial.play(*players, record=write is not None):
             counts.append(game.batch.counts(rows))
             if write:

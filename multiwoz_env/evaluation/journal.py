@@ -1,71 +1,18 @@
 """The transcripts of a text evaluation, saved one by one so that the run can resume."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, NotRequired, TypedDict
-
-import filelock
-from msgspec import Meta
+from typing import Any
 
 from multiwoz_env.engine.scores import column
 from multiwoz_env.engine.world import World
-from multiwoz_env.errors import InputError, located
+from multiwoz_env.errors import InputError
+from multiwoz_env.evaluation.saved_runs import saved_lines
 from multiwoz_env.evaluation.text_play import Attempt, Played
-from multiwoz_env.files import PathLike, json_values, read_bytes, replacing
+from multiwoz_env.files import replacing
 from multiwoz_env.records.transcripts import count_transcripts
-from multiwoz_env.schemas import checked
 from multiwoz_env.text_game.interruptions import ACCIDENTS
-
-_Count = Annotated[int, Meta(ge=0)]
-_Number = Annotated[int, Meta(ge=1)]
-
-
-class _Run(TypedDict):
-    dialog: _Number
-    trial: _Number
-    planned: _Number  # dialogs times trials
-    user_drawn: _Count
-    replies: _Count
-    settings: dict[str, Any]
-
-
-class _Error(TypedDict):
-    kind: str
-
-
-class _Call(TypedDict):
-    result: dict[str, Any]
-
-
-class _Turn(TypedDict):
-    tool_calls: NotRequired[list[_Call]]
-
-
-class _Line(_Turn):
-    run: _Run
-    turns: list[_Turn]
-    error: NotRequired[_Error]
-    usage: NotRequired[dict[str, _Count]]
-
-
-def _saved_lines(path: Path) -> list[tuple[str, Any]]:
-    """Without a last line that was cut off as it was written."""
-    data = read_bytes(path)
-    whole, _, last = data.rpartition(b"\n")
-    if last.startswith(b'{"format"'):
-        try:
-            json.loads(last)
-        except ValueError:
-            data = whole
-    with located(path):
-        lines = [(f"{path}: line {number}", value) for number, value in json_values(data)]
-    for place, value in lines:
-        with located(place):
-            checked(value, _Line, "a dialog that `evaluate --text` saved")
-    return lines
 
 
 class Journal:
@@ -76,21 +23,10 @@ class Journal:
         self._attempts: list[Attempt] = []  # by line
         self._kept: list[Played] | None = []  # those to write before the first new dialog
 
-    def refuse_to_lose_work(self) -> None:
-        """A run that is unfinished, or that a model played, is replaced only when that is asked for."""
-        runs = []
-        with suppress(InputError):
-            runs = [value["run"] for _, value in _saved_lines(self._path)]
-        if runs and (len(runs) < runs[-1]["planned"] or runs[-1]["settings"].get("model")):
-            raise InputError(
-                f"{self._path} holds {len(runs)} of the {runs[-1]['planned']} dialogs of a run. "
-                "Add --resume to go on with it or --restart to replace it (in Python, resume=True or False)"
-            )
-
     def resume(self, last: Attempt, world: World) -> list[Played]:
         """The saved dialogs that need not be played again."""
         lines = {}
-        for place, value in _saved_lines(self._path) if self._path.exists() else ():
+        for place, value in saved_lines(self._path) if self._path.exists() else ():
             run = value["run"]
             attempt = Attempt(run["trial"], run["dialog"])
             for name, own in self._settings.items():
@@ -138,17 +74,3 @@ class Journal:
             )
             with replacing(self._path) as temporary, temporary.open("wb") as file:
                 file.writelines(line for _, line in lines)
-
-
-@contextmanager
-def locked(path: PathLike) -> Iterator[None]:
-    """Keep other runs from saving to `path`."""
-    target = Path(path).resolve()
-    lock = target.with_name(f".{target.name}.lock")
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(filelock.FileLock(lock, timeout=0))
-        except filelock.Timeout:
-            raise InputError(f"another run is saving to {os.fspath(path)}") from None
-        stack.callback(lock.unlink, missing_ok=True)
-        yield

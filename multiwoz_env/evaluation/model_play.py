@@ -13,7 +13,7 @@ from multiwoz_env.evaluation.text_play import Attempt, Played, Plays, finish, st
 from multiwoz_env.text_game.chat_client import Conversation, Server
 from multiwoz_env.text_game.chat_model import ChatModel
 from multiwoz_env.text_game.game import TextGame, TextUser
-from multiwoz_env.text_game.interruptions import SERVER_ERROR, Interruption
+from multiwoz_env.text_game.interruptions import SERVER_ERROR, TIMEOUT, Interruption
 from multiwoz_env.text_game.tools import Tools
 
 _PATIENCE = 8  # failed dialogs, beyond those that were under way, after which the server counts as down
@@ -66,13 +66,13 @@ def play_model(run: Trial, user: TextUser, model: ChatModel, attempts: Sequence[
             if server.answers > answers:
                 yield from (earlier for earlier, _ in failed)
                 failed, answers = [], server.answers
-            if error and error.kind == SERVER_ERROR:
+            if error and error.kind in (SERVER_ERROR, TIMEOUT):
                 failed.append((played, error))
             else:
                 yield played
             if len(failed) >= game.batch.size + _PATIENCE or (not answers and len(failed) == len(attempts)):
                 raise InputError(
-                    f"the server fails every request ({error}). Check it and the base URL; "
+                    f"the server fails every request ({error}). Check it, the base URL and the timeout; "
                     "a run that was saved can then resume"
                 )
     yield from (played for played, _ in failed)

@@ -14,7 +14,12 @@ from tabulate import tabulate
 from multiwoz_env.database import DATA_FOLDER
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.leaderboard import Leaderboard
-from multiwoz_env.evaluation.leaderboard.folder import check_folder, leaderboard_paths, stored_run
+from multiwoz_env.evaluation.leaderboard.folder import (
+    check_folder,
+    failed_entries,
+    leaderboard_paths,
+    stored_run,
+)
 from multiwoz_env.evaluation.leaderboard.ranking import HELDOUT, SIGNIFICANCE
 from multiwoz_env.evaluation.results import ranked_by
 from multiwoz_env.evaluation.tables import figure, interval, with_interval
@@ -258,7 +263,7 @@ def _write(board: Leaderboard, paths: list[Path]) -> list[Path]:
 def write_leaderboard(board: Leaderboard, folder: PathLike, *, force: bool = False) -> list[Path]:
     """Write leaderboard.json, .md and .html, and return their paths. Another run's need `force`."""
     paths = leaderboard_paths(folder)
-    check_folder(paths, stored_run(board.result), board.inputs, force)
+    check_folder(paths, stored_run(board.result), board.inputs, force, failed_entries(board.result))
     return _write(board, paths)
 
 
@@ -267,7 +272,7 @@ def rewrite_pages(result: dict[str, Any], source: Path, folder: PathLike, *, for
     paths = leaderboard_paths(folder)
     if paths[0].exists() and paths[0].samefile(source):
         del paths[0]
-    check_folder(paths, stored_run(result), [source], force)
+    check_folder(paths, stored_run(result), [source], force, failed_entries(result))
     if not force and paths[-1].exists() and _SAMPLES_HEADING in read_bytes(paths[-1]):
         raise InputError(
             f"{paths[-1]} has sample dialogs, which a stored result lacks. "

@@ -18,7 +18,8 @@ from multiwoz_env.engine.scores import column, failure_counts, pooled_scores
 from multiwoz_env.errors import InputError
 from multiwoz_env.evaluation.evaluate import MAX_EVALUATED_DIALOGS, Trial, summary
 from multiwoz_env.evaluation.inputs import input_files
-from multiwoz_env.evaluation.journal import Journal, locked
+from multiwoz_env.evaluation.journal import Journal
+from multiwoz_env.evaluation.saved_runs import locked, refuse_to_lose_work
 from multiwoz_env.evaluation.text_play import MAX_TRIALS, Attempt, Played, Plays, play_object, play_pipeline
 from multiwoz_env.files import PathLike, check_output
 from multiwoz_env.plugins import load_optional
@@ -39,6 +40,7 @@ DSTC8_FORMATS = {
     "book_rate": ".1%",
 }
 _MAY_CHANGE = ("format", "package_version", "goals")  # on resuming; the goals' digest may not
+_TO_GO_ON = "Add --resume to go on with it or --restart to replace it (in Python, resume=True or False)"
 
 TextSystem = Pipeline | Speakers | ChatModel
 
@@ -204,7 +206,7 @@ def evaluate_text(
             fixed = {name: value for name, value in setting.items() if name not in _MAY_CHANGE}
             journal = Journal(Path(save), fixed, len(attempts))
             if resume is None:
-                journal.refuse_to_lose_work()
+                refuse_to_lose_work(Path(save), _TO_GO_ON)
             for played in journal.resume(attempts[-1], run.world) if resume else ():
                 tally.add(played)
         remaining = [attempt for attempt in attempts if attempt not in tally.counts]

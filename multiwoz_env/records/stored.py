@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from multiwoz_env.encoding.codec import checked_acts
@@ -11,9 +12,10 @@ from multiwoz_env.engine.batch import Batch
 from multiwoz_env.engine.options import Options
 from multiwoz_env.engine.suites import encode_goals
 from multiwoz_env.engine.world import World
+from multiwoz_env.errors import InputError
 from multiwoz_env.ontology import ROLES, squeezed
 from multiwoz_env.records.rendering import goal_block, paragraph, tool_lines, turn_block, verdict_block
-from multiwoz_env.records.transcripts import Stored, by_squeezed_key
+from multiwoz_env.records.transcripts import Stored, by_squeezed_key, is_marked_as_the_end
 from multiwoz_env.schemas import checked
 from multiwoz_env.spelling import as_text
 from multiwoz_env.versions import rules_note
@@ -92,11 +94,12 @@ def _turn_blocks(turns: Sequence[Any]) -> Iterator[str]:
     number = 0
     for stored in map(_entries, turns):
         turn: dict[str, Any] = {key: checked_acts(stored[key]) for key in ("acts", "heard") if key in stored}
-        turn |= {"speaker": squeezed(stored["speaker"]), "end": squeezed(stored.get("end")) in ("true", "1")}
+        turn |= {"speaker": squeezed(stored["speaker"]), "end": is_marked_as_the_end(stored)}
         if stored.get("text") is not None:
             turn["text"] = str(stored["text"])
         turn["tool_calls"] = _tool_calls(stored)
-        turn["answered"] = checked(stored.get("answered") or [], list[tuple[str, str, str]], "references")
+        with suppress(InputError):  # another system's transcript may keep something else under that key
+            turn["answered"] = checked(stored.get("answered"), list[tuple[str, str, str]], "references")
         number += turn["speaker"] != ROLES[number % 2]  # as in scoring, the other side has passed
         yield turn_block(number, turn)
         number += 1

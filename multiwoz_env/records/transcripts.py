@@ -113,6 +113,13 @@ def _keys(value: Any, what: str, *required: str) -> Mapping[str, Any]:
     return entries
 
 
+def is_marked_as_the_end(turn: Mapping[str, Any]) -> bool:
+    end = turn.get("end")
+    return (
+        squeezed(end) not in ("", "false", "no", "0", "none", "null") if isinstance(end, str) else bool(end)
+    )
+
+
 def _parse_turns(turns: Any) -> Spoken:
     if not isinstance(turns, list | tuple):
         raise InputError(f"turns must be a list, not {type(turns).__name__}")
@@ -137,8 +144,8 @@ def _parse_turns(turns: Any) -> Spoken:
             last_of_user, reply_at = turn, len(said)
         if len(said) > 2 * MAX_TURNS:
             raise InputError(f"the dialog is over the limit of {MAX_TURNS} turns")
-    goodbye = reply_at > 0 and bool(
-        last_of_user.get("end") or any(act[1] == "bye" for act in said[reply_at - 1])
+    goodbye = reply_at > 0 and (
+        is_marked_as_the_end(last_of_user) or any(act[1] == "bye" for act in said[reply_at - 1])
     )
     if goodbye and len(said) > reply_at + 1:  # all that follows a goodbye is one reply
         rest = range(reply_at, len(said))

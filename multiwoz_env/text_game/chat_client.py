@@ -66,6 +66,8 @@ class Server:
     def __init__(self, model: ChatModel) -> None:
         self.model, self.answers = model, 0
         self._key = os.environ.get("OPENAI_API_KEY", "").strip() or "none"
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError("OPENAI_API_KEY has a character that no key has, such as a curly quote")
         self._client = openai.AsyncOpenAI(base_url=model.base_url, api_key=self._key, timeout=model.timeout)
 
     async def close(self) -> None:

@@ -60,6 +60,14 @@ class ChatModel:
             raise InputError(f"temperature must be a number from 0, not {temperature!r}")
         if not isinstance(self.extra_body, Mapping) or self.extra_body.keys() & _OWN_FIELDS:
             raise InputError(f"extra_body must be a JSON object without {', '.join(_OWN_FIELDS)}")
+        try:
+            json.dumps(
+                [self.name, self.prompt, dict(self.extra_body)], allow_nan=False, ensure_ascii=False
+            ).encode()
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the model's name, prompt or extra_body cannot be sent as JSON: {error}"
+            ) from None
 
     def request_fields(self) -> dict[str, Any]:
         given = {"temperature": self.temperature, "max_completion_tokens": self.max_tokens}

@@ -528,3 +528,13 @@ def test_verifying_notes_a_gate_that_the_track_does_not_have(tmp_path):
     for track, notes in [("trip", ["gated is True, where the trip track has False"]), ("hard", [])]:
         report = evaluate(system="rule-team", track=track, gated=track == "trip", dialogs=3)
         assert verify_result(saved(report, tmp_path / f"{track}.json")).notes == notes
+
+
+def test_an_entry_that_now_fails_keeps_its_stored_results(tmp_path, monkeypatch):
+    arguments = ["leaderboard", *SMALL, "--system=mine:silent", "--track=standard", "--out=board"]
+    assert run(*arguments).exit_code == 0
+    before = (tmp_path / "board" / "leaderboard.json").read_bytes()
+    monkeypatch.delattr(sys.modules["mine"], "silent")
+    assert "'mine:silent' on standard, which now failed" in run(*arguments).output
+    assert (tmp_path / "board" / "leaderboard.json").read_bytes() == before
+    assert run(*arguments, "--force").exit_code == run(*arguments).exit_code == 0

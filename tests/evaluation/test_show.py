@@ -241,3 +241,14 @@ def test_either_side_may_say_any_act(speaker):
         if (domain == "general") == (intent in GENERAL_INTENTS)
     ]
     assert run("show", saved(OUTSIDE | {"Turns": turns})).stdout.count(f" {speaker} ") == len(turns)
+
+
+@pytest.mark.parametrize(("end", "turns"), [("false", 2), ("No", 2), (0, 2), ("TRUE", 1), (1, 1)])
+def test_score_and_show_read_a_foreign_turns_keys_alike(end, turns, tmp_path):
+    said = [{"speaker": "user", "acts": [], "end": end}] + [
+        {"speaker": "system", "acts": [], "answered": True}
+    ] * 2
+    (path := tmp_path / "theirs.json").write_text(
+        json.dumps({"goal": {"police": {"reqt": ["phone"]}}, "turns": said})
+    )
+    assert f"turns {turns}" in " ".join(CliRunner().invoke(main, ["show", str(path)]).output.split())

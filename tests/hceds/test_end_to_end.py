@@ -83,6 +83,13 @@ def test_reproduce_is_refused_a_folder_in_use(tmp_path):
     assert "another run is writing" in result.output and not list(tmp_path.glob("[!.]*"))
 
 
+def test_reproduce_replaces_a_file_only_by_force(tmp_path):
+    (own := tmp_path / "table6.json").write_text("mine")
+    arguments = ["reproduce", "hceds", "--stored", "--out", str(tmp_path)]
+    assert "--force" in CliRunner().invoke(main, arguments).output and own.read_text() == "mine"
+    assert CliRunner().invoke(main, [*arguments, "--force"]).exit_code == 0 and own.read_text() != "mine"
+
+
 def test_the_first_stored_format_still_opens():
     path = ROOT / "tests" / "samples" / "hceds-results-1.json"
     sample = read_hceds(path)

@@ -175,3 +175,10 @@ def test_a_mix_reads_the_same_from_the_command_line_and_plays_in_an_env():
 def test_a_bad_mix_is_refused(mix):
     with pytest.raises(InputError):
         multiwoz_env.evaluate(mix, dialogs=1)
+
+
+def test_only_the_ratio_of_a_mixs_weights_matters():
+    huge, small = (
+        multiwoz_env.evaluate(dict.fromkeys(["terse", "chatty"], weight), dialogs=20) for weight in (1e308, 1)
+    )
+    assert huge["by_user"] == small["by_user"]

@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from shared_data import ROOT
 from text.chat_server import completion, serving
 
-from multiwoz_env import InputError, evaluate_text, score_transcripts
+from multiwoz_env import InputError, evaluate, evaluate_text, score_transcripts
 from multiwoz_env.cli import main
+from multiwoz_env.evaluation.saved_runs import locked
 from multiwoz_env.files import read_records
 from multiwoz_env.text_game.chat_model import ChatModel
 
@@ -268,3 +269,44 @@ def test_the_manuals_code_runs(capsys):
         for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
             exec(block, {})
     assert "book_rate" in capsys.readouterr().out
+
+
+@pytest.fixture
+def paid_run():
+    with serving(clerk) as server:
+        play(server)
+        yield server, Path("saved.jsonl").read_bytes()
+
+
+def test_a_run_in_acts_replaces_neither_a_models_run_nor_one_under_way(paid_run):
+    with pytest.raises(InputError, match="holds 6 of the 6 dialogs"):
+        evaluate(dialogs=1, save="saved.jsonl")
+    assert Path("saved.jsonl").read_bytes() == paid_run[1]
+    with locked("live.jsonl"), pytest.raises(InputError, match="another run is saving"):
+        evaluate(dialogs=1, save="live.jsonl")
+
+
+def test_a_damaged_run_is_not_replaced_and_resumes_if_only_its_end_is_cut(paid_run):
+    (server, whole), path = paid_run, Path("saved.jsonl")
+    for damaged in (whole + b'{"for', whole + b"\0\0", whole[:-50] + b"\n", whole[:50] + whole[60:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="--restart"):
+            play(server)
+        assert path.read_bytes() == damaged
+        if damaged[:60] == whole[:60]:
+            assert play(server, resume=True)["overall"]["dialogs"] == len(GOALS)
+
+
+def test_a_server_that_never_answers_in_time_stops_the_run():
+    with serving(lambda request: time.sleep(0.3)) as server, pytest.raises(InputError, match="no answer in"):
+        play(server, timeout=0.05)
+    assert not Path("saved.jsonl").exists()
+
+
+def test_what_no_request_could_carry_is_refused(monkeypatch):
+    for value in (float("nan"), "\ud800", {1}):
+        with pytest.raises(InputError, match="cannot be sent as JSON"):
+            ChatModel("clerk", "http://127.0.0.1/v1", extra_body={"a": value})
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\u2019")
+    with serving(clerk) as server, pytest.raises(InputError, match="OPENAI_API_KEY has a character"):
+        play(server)

@@ -53,6 +53,7 @@ def _report(results: dict[str, Any], table6: dict[str, Any], stored: bool, retra
 @click.option("--pretrained/--retrain", default=True, help="Show Table 6 as stored, or train its rows again.")
 @click.option("--stored", is_flag=True, help="Play nothing, and show the results that ship with the package.")
 @click.option("--out", type=FOLDER, help="Write Markdown and JSON here.")
+@click.option("--force", is_flag=True, help="Replace the files that are in --out.")
 def hceds_command(
     corpus: Path | None,
     goals: str,
@@ -61,6 +62,7 @@ def hceds_command(
     pretrained: bool,
     stored: bool,
     out: Path | None,
+    force: bool,
 ) -> None:
     """Tables 4, 6, 7 and 8 of the HCEDS paper, beside its figures.
 
@@ -75,6 +77,11 @@ def hceds_command(
     if not pretrained:
         Splits.of(known)  # refuses now what could not be trained on after all the rows are played
     with locked(out) if out else nullcontext():
+        for name in ("hceds.md", "hceds.json", "table6.json"):
+            if out and not force and (out / name).exists():
+                raise InputError(
+                    f"{out / name} is there. Give another folder with --out, or replace it with --force"
+                )
         results = read_hceds() if stored else play_systems(test_split, goals, dialogs, seed)
         table6 = read_table6() if pretrained else measure_table6(known, seed=seed)
         report = _report(results, table6, stored, not pretrained)

@@ -1,6 +1,6 @@
 """A leaderboard's three files, and whether a run may replace those that are there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,25 @@ def stored_run(result: dict[str, Any]) -> dict[str, Any]:
     return run_of(result, tracks, names)
 
 
-def check_folder(paths: Sequence[Path], run: Mapping[str, Any], inputs: Sequence[Any], force: bool) -> None:
-    """Refuse to write `paths` over an input or, unless forced, over anything but the same run."""
+def failed_entries(result: dict[str, Any]) -> set[tuple[str, str, str]]:
+    return {
+        (track["track"], error["role"], error["name"])
+        for track in result["tracks"]
+        for error in track["errors"]
+    }
+
+
+def check_folder(
+    paths: Sequence[Path],
+    run: Mapping[str, Any],
+    inputs: Sequence[Any],
+    force: bool,
+    failed: Set[tuple[str, str, str]] = frozenset(),
+) -> None:
+    """Refuse to write `paths` over an input or, unless forced, over anything but the same run.
+
+    Nor may they lose the results of an entry that has `failed` this time.
+    """
     for path in paths:
         check_output(path, input_files(*inputs))
     taken = [path for path in paths if path.exists()]
@@ -52,3 +69,7 @@ def check_folder(paths: Sequence[Path], run: Mapping[str, Any], inputs: Sequence
     for key, theirs in stored_run(stored).items():
         if theirs != run[key]:
             raise InputError(f"{taken[0]} is from another run: {key} {theirs!r}, not {run[key]!r}. {_REMEDY}")
+    for track, role, name in sorted(failed - failed_entries(stored)):
+        raise InputError(
+            f"{taken[0]} has results of the {role} {name!r} on {track}, which now failed. {_REMEDY}"
+        )
