@@ -260,7 +260,14 @@ class Lexicon:
 
     def mentions(self, text: str) -> list[Mention]:
         """In order, and without overlaps: the longest wins."""
-        found = [*self._phrases(text), *quantities(text)]
+        phrases = list(self._phrases(text))
+        # In "151 Hills Road, Cambridge", the hospital's "Hills Road, Cambridge" is longer, but not meant.
+        numbered = [one for one in phrases if one.kind == "addr" and text[one.start].isdigit()]
+        streets = {place for one in numbered for place in range(one.start + 1, one.end)}
+        found = [
+            *(one for one in phrases if one.kind != "addr" or one.start not in streets),
+            *quantities(text),
+        ]
         for kind, shape in self._codes.items():
             found += [Mention(*match.span(), kind, match[0]) for match in shape.finditer(text)]
         found += [

@@ -92,6 +92,11 @@ class Passage:
         for slot in ("leave", "arrive"):
             if says(f"{slot}_label", after):
                 return slot
+        # In "to arrive in time, take TR1234 at 9:00", the verb is not about that time.
+        trains = [
+            clock.start - one.end for one in self.mentions if one.kind == "id" and one.end <= clock.start
+        ]
+        before = before[max(0, len(before) - min(trains, default=len(before))) :]
         ends = {slot: match.end() for slot in ("leave", "arrive") for match in grammar(slot).finditer(before)}
         if says("deadline", before) and not says("leave", self.before(clock)):
             return "arrive"

@@ -72,6 +72,8 @@ class Facts:
         match kind:
             case "addr":
                 return self._address(fact, passage.text[mention.start : mention.end])
+            case "ref":  # a new one replaces the old one beside it
+                return fact._replace(loose=value in self._context.references)
             case "phone":
                 at_home = f"0{value[3:].lstrip('0')}" if value.startswith(_BRITAIN) else value
                 return fact._replace(value=self._lexicon.spelt_as_in_database(kind, value) or at_home)
@@ -81,9 +83,12 @@ class Facts:
                 if kind == "duration":
                     aside = says("not_a_duration", after) or says("not_of_the_journey", before)
                     return None if aside else fact
-                total = says("sum", before) or says("sum", after)
+                for_one = says("each", after) or any(
+                    row.get(fact.slot) == fact.value for row in self._rows(fact)
+                )
+                total = (says("sum", before) or says("sum", after)) and not for_one
                 fact = fact._replace(loose=says("for_several", after))
-                return None if total and not says("each", after) else self._fare(fact)
+                return None if total else self._fare(fact)
             case "clock":
                 return self._time(fact, mention)
             case "station":

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from multiwoz_env.ontology import BOOKED_DOMAINS, BOOKING_SLOTS, SEARCH_SLOTS
-from multiwoz_env.text.english import says, words_for
+from multiwoz_env.text.english import grammar, says, words_for
 from multiwoz_env.text_game.facts import TOLD_ANYWHERE
 from multiwoz_env.text_game.topics import NAME_KINDS, Context
 
@@ -27,9 +27,15 @@ def _serves(words: str, asked: Collection[str], here: set[str], elsewhere: set[s
 
 def refusals(words: str, domain: str, context: Context, here: set[str], elsewhere: set[str]) -> list[str]:
     """The intents in negative `words`. The reply tells the domain's slots `here` and `elsewhere`."""
+    if says("conditional", words):  # "that failed, so tell me if you would like another day"
+        words = grammar("consequence").split(words)[0]
+    told = {act[2] for act in context.own_turn if act[0] == domain}
+    booking, searching = bool(told & {*BOOKING_SLOTS[domain], "ref"}), bool(told & set(SEARCH_SLOTS[domain]))
+    here = here - set(NAME_KINDS) if booking and domain in context.names else here  # a name is no news then
     no_booking, no_offer = says("no_booking", words), says("no_offer", words)
     of_booking, of_search = says("about_booking", words), says("about_search", words)
-    if _describes(words) or says("conditional", words) or "ref" in here:
+    booked = "ref" in here or ("ref" in elsewhere and says("other_matter", words))
+    if booked or _describes(words) or says("conditional", words) or not is_negative(words):
         return []
     if not (no_booking or no_offer):
         if says("no_refusal", words) or _serves(words, context.asked(domain), here, elsewhere):
@@ -38,8 +44,6 @@ def refusals(words: str, domain: str, context: Context, here: set[str], elsewher
     if no_booking and of_booking and not of_search:
         no_offer = False
 
-    told = {act[2] for act in context.own_turn if act[0] == domain}
-    booking, searching = bool(told & {*BOOKING_SLOTS[domain], "ref"}), bool(told & set(SEARCH_SLOTS[domain]))
     if no_booking == no_offer:  # then what the user has just asked for settles it
         no_booking, no_offer = booking, searching or not booking
     elif no_offer and booking and of_booking:  # "I could not find a table"

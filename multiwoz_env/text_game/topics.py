@@ -21,6 +21,7 @@ class Context:
     names: dict[str, list[str]] = field(default_factory=dict)  # by domain, of the last turn that had any
     domains: list[str] = field(default_factory=list)  # that it has spoken of, the latest last
     booking_domain: str | None = None
+    references: set[str] = field(default_factory=set)  # of bookings, that it has heard
 
     @classmethod
     def after(cls, turns: Sequence[Sequence[Act]], booking_domain: str | None = None) -> "Context":
@@ -35,6 +36,7 @@ class Context:
                     context.domains.append(domain)
                     context.said |= {(domain, slot): value} if intent == "inform" else {}
             context.names |= names
+            context.references |= {value for _, _, slot, value in acts if slot == "ref"}
             context.own_turn = context.own_turn if number % 2 else acts
         return context
 
