@@ -143,10 +143,11 @@ def test_the_encoder_is_pinned(hcenlu, monkeypatch):
     assert download.call_args.kwargs == {"revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
 
 
-def test_the_shipped_hcenlu_is_a_whole_run_of_the_commands_recipe():
-    record = json.loads((DATA_FOLDER / "hcenlu" / "checkpoint.json").read_text())
-    assert record["settings"] == json.loads(json.dumps(asdict(RECIPES["tuned"]) | {"ranks": 1}))
-    assert (record["progress"]["iterations"], record["origin"]["weights"]) == (RECIPES["tuned"].epochs, None)
+@pytest.mark.parametrize(("name", "recipe"), [("hcenlu", RECIPES["tuned"]), ("milu", RECIPES["milu"])])
+def test_a_shipped_nlu_is_a_whole_run_of_the_commands_recipe(name, recipe):
+    record = json.loads((DATA_FOLDER / name / "checkpoint.json").read_text())
+    assert record["settings"] == json.loads(json.dumps(asdict(recipe) | {"ranks": 1}))
+    assert (record["progress"]["iterations"], record["origin"]["weights"]) == (recipe.epochs, None)
 
 
 def test_a_folder_of_format_1_opens_whole(tmp_path):
