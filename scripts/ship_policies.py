@@ -8,11 +8,13 @@ shipped weights are replaced only if the folder has runs of the variant that the
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import mean, median_low
 from typing import Any
 
 import click
+import numpy as np
 import torch
 from msgspec import structs
 
@@ -23,13 +25,32 @@ from multiwoz_baselines.results import Scores, System, read_comparison, write_co
 from multiwoz_baselines.rl.curves import draw_curves
 from multiwoz_baselines.rl.networks import SYSTEM, Policies
 from multiwoz_baselines.rl.validation import POPULATION, validate
-from multiwoz_env import RULES_VERSION, SUITE_VERSION, TRACKS, InputError, evaluate
+from multiwoz_env import OBSERVATION_LAYOUT, RULES_VERSION, SUITE_VERSION, TRACKS, InputError, evaluate
 from multiwoz_env.partners.manners import USERS
 from multiwoz_env.partners.rule_team import RuleTeam
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SELECTION_DIALOGS = 2000
-SCRIPTS = {"rule": "rule", "rule-team": "rule-team", "rule-team-deaf": RuleTeam(deaf=True)}
+
+
+class UnhelpfulTeam(RuleTeam):
+    """A domain agent speaks only when the user has just spoken to it, so it serves no teammate."""
+
+    def __call__(self, observations: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        actions = super().__call__(observations)
+        for agent in actions.keys() - {"general_0"}:
+            actions[agent] *= observations[agent][:, OBSERVATION_LAYOUT["system"]["user_acts"]].any(1)[
+                :, None
+            ]
+        return actions
+
+
+SCRIPTS = {
+    "rule": "rule",
+    "rule-team": "rule-team",
+    "rule-team-deaf": RuleTeam(deaf=True),
+    "rule-team-unhelpful": UnhelpfulTeam(),
+}
 
 Seeds = list[Checkpoint[Policies]]
 Key = tuple[str, str, str]  # track, start and variant
