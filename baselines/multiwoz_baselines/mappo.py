@@ -44,6 +44,8 @@ TRIP |= {"critic_hidden": 128, "gae_lambda": 0.8}
 # Nothing on `standard` prices a pushy question or a repeat, and other people's users stumble over those.
 STANDARD = {"anchor_weight": 0.03, "imitation_iterations": 150, "dialogs": 400_000}
 STANDARD |= {"hidden": 256, "critic_hidden": 256, "gae_lambda": 0.8}
+# Most of what `hard` takes is saving turns, which is learnt slowly.
+_OF_TRACK: dict[str, dict[str, Any]] = {"trip": TRIP, "standard": STANDARD, "hard": {"dialogs": 1_200_000}}
 # Chance alone hardly ever finishes a domain, so a cold start needs a denser reward, and bolder steps.
 _COLD = {
     "imitation_iterations": 0,
@@ -96,7 +98,7 @@ class Settings:
     @classmethod
     def of(cls, track: str = "standard", cold: bool = False, **given: Any) -> "Settings":
         """With the defaults of the track, of the start and of the kind of actor."""
-        given = {"trip": TRIP, "standard": STANDARD}.get(track, {}) | (_COLD if cold else {}) | given
+        given = _OF_TRACK.get(track, {}) | (_COLD if cold else {}) | given
         given = (_PRIVATE if given.get("private") else {}) | (_COLD if cold else {}) | given
         return cls(track=track, **given)
 
