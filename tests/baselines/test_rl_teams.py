@@ -220,7 +220,7 @@ def test_the_script_scores_stores_and_ships(tmp_path, monkeypatch):
     loop.run(small("mappo-deaf", 5), tmp_path / "later" / "deaf")
     assert ship(tmp_path / "later", tmp_path / "out", monkeypatch).exit_code == 0
     stored = read_comparison(tmp_path / "out" / "results" / "teams.json")["compared"]
-    seeds = [(each["name"], [run["seed"] for run in each["runs"]]) for each in stored[3:]]
+    seeds = [(each["name"], [run["seed"] for run in each["runs"]]) for each in stored[4:]]
     assert seeds == [("mappo", [0, 1]), ("ippo-memory", [0]), ("central-memory", [0]), ("mappo-deaf", [5])]
     assert (
         load_checkpoint(tmp_path / "out/policies/mappo-trip", Policies).model.digest() == trip.model.digest()
